@@ -1,0 +1,1 @@
+//! Rookery: a server that replaces Apache ZooKeeper 3.9. `ARCHITECTURE.md` is the map.
