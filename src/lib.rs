@@ -1,1 +1,4 @@
 //! Rookery: a server that replaces Apache ZooKeeper 3.9. `ARCHITECTURE.md` is the map.
+
+pub mod jute;
+pub mod proto;
