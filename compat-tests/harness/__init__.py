@@ -1,0 +1,1 @@
+"""Starts Rookery and Apache ZooKeeper servers, and talks to them."""

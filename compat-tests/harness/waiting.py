@@ -1,0 +1,20 @@
+"""Waiting for a condition, with a deadline."""
+
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+T = TypeVar("T")
+
+# Generous, because only a failing test ever waits this long.
+PATIENCE_SECONDS = 60.0
+
+
+def wait_until(condition: Callable[[], T | None], what: str, interval: float = 0.02) -> T:
+    """Polls the condition and returns its first true value."""
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while not (value := condition()):
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"gave up waiting for {what}")
+        time.sleep(interval)
+    return value
