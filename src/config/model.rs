@@ -1,0 +1,293 @@
+//! The typed configuration, and which setting fills each field.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use super::endpoint::Endpoint;
+use super::ensemble::EnsembleConfig;
+use super::entry::{ConfigError, quoted};
+use super::settings::Settings;
+use super::table::DIGEST_PROVIDER;
+use super::whitelist::Whitelist;
+
+/// Where a server without a configuration file listens and keeps its data.
+pub(super) const DEFAULT_HOST: &str = "127.0.0.1";
+pub(super) const DEFAULT_PORT: u16 = 2181;
+pub(super) const DEFAULT_DATA_DIR: &str = "./rookery-data";
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Config {
+    pub file: Option<PathBuf>,
+    /// From `myid`; 0 for a standalone server without one.
+    pub server_id: i64,
+    pub tick_ms: u32,
+    pub client: ClientConfig,
+    pub storage: StorageConfig,
+    pub data: DataConfig,
+    pub access: AccessConfig,
+    /// `None` for a standalone server.
+    pub ensemble: Option<EnsembleConfig>,
+}
+
+impl Config {
+    pub(super) fn standalone(
+        settings: &mut Settings,
+        listen: Endpoint,
+        data_dir: PathBuf,
+    ) -> Result<Self, ConfigError> {
+        Ok(Self {
+            file: None,
+            server_id: 0,
+            tick_ms: settings.number("tickTime"),
+            client: ClientConfig::read(settings, listen)?,
+            storage: StorageConfig::read(settings, data_dir),
+            data: DataConfig::read(settings),
+            access: AccessConfig::read(settings),
+            ensemble: None,
+        })
+    }
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        let listen = Endpoint::new(DEFAULT_HOST, DEFAULT_PORT);
+        Self::standalone(&mut Settings::default(), listen, DEFAULT_DATA_DIR.into())
+            .expect("the defaults agree with each other")
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ClientConfig {
+    /// Host `0.0.0.0` stands for all addresses, and port 0 for a free port.
+    pub listen: Endpoint,
+    pub backlog: Option<u32>,
+    /// 0 for no limit.
+    pub max_per_address: usize,
+    /// 0 for no limit.
+    pub max_total: usize,
+    pub keepalive: bool,
+    pub handshake_timeout_ms: u32,
+    pub min_session_timeout_ms: i32,
+    pub max_session_timeout_ms: i32,
+    pub outstanding_limit: usize,
+    pub words: Whitelist,
+}
+
+impl ClientConfig {
+    fn read(settings: &mut Settings, listen: Endpoint) -> Result<Self, ConfigError> {
+        let (min_session_timeout_ms, max_session_timeout_ms) = session_timeouts(settings)?;
+        Ok(Self {
+            listen,
+            backlog: settings.positive("clientPortListenBacklog"),
+            max_per_address: settings.positive("maxClientCnxns").unwrap_or(0),
+            max_total: settings.positive("maxCnxns").unwrap_or(0),
+            keepalive: settings.switch("clientTcpKeepAlive"),
+            handshake_timeout_ms: settings.number("nio.sessionlessCnxnTimeout"),
+            min_session_timeout_ms,
+            max_session_timeout_ms,
+            outstanding_limit: settings.at_least("globalOutstandingLimit", 1),
+            words: whitelist(settings),
+        })
+    }
+}
+
+fn session_timeouts(settings: &Settings) -> Result<(i32, i32), ConfigError> {
+    let timeout = |key, default_ticks: i32| match settings.number(key) {
+        -1 => default_ticks * settings.number::<i32>("tickTime"),
+        milliseconds => milliseconds,
+    };
+    let (min, max) = (timeout("minSessionTimeout", 2), timeout("maxSessionTimeout", 20));
+    if min > max {
+        let cause = format!(
+            "{min} ms is above maxSessionTimeout, {max} ms (by default they are 2 and 20 ticks)"
+        );
+        return Err(settings.error("minSessionTimeout", cause));
+    }
+    if max == 0 {
+        return Err(settings.error("maxSessionTimeout", "0 would end every session at once"));
+    }
+    Ok((min, max))
+}
+
+fn whitelist(settings: &mut Settings) -> Whitelist {
+    const KEY: &str = "4lw.commands.whitelist";
+    let list = settings.text(KEY).unwrap_or_default();
+    let words = Whitelist::new(&list, settings.switch("readonlymode.enabled"));
+    for word in words.unknown_words() {
+        let word = quoted(word);
+        settings.warn(KEY, format_args!("{word} is not a four-letter word; write mntr,ruok or *"));
+    }
+    words
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct StorageConfig {
+    /// Without `version-2`, like `log_dir`.
+    pub data_dir: PathBuf,
+    pub log_dir: PathBuf,
+    pub snap_count: u64,
+    pub snap_bytes: Option<u64>,
+    pub log_bytes: Option<u64>,
+    pub prealloc_bytes: u64,
+    pub force_sync: bool,
+    pub fsync_warning_ms: u64,
+    pub compression: Compression,
+    pub trust_empty_snapshot: bool,
+    pub create_dirs: bool,
+    pub create_database: bool,
+    pub snapshot_last_zxid: bool,
+    pub purge: Purge,
+    pub retain_snapshots: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Compression {
+    None,
+    Gzip,
+    Snappy,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purge {
+    /// No interval is set: purge only once old files take much space.
+    WhenLarge,
+    Every {
+        hours: u32,
+    },
+    Never,
+}
+
+impl StorageConfig {
+    fn read(settings: &mut Settings, data_dir: PathBuf) -> Self {
+        let bytes = |kibibytes: u64| kibibytes * 1024;
+        Self {
+            log_dir: settings.text("dataLogDir").map_or_else(|| data_dir.clone(), PathBuf::from),
+            data_dir,
+            snap_count: settings.at_least("snapCount", 2),
+            snap_bytes: settings.positive("snapSizeLimitInKb").map(bytes),
+            log_bytes: settings.positive("txnLogSizeLimitInKb").map(bytes),
+            prealloc_bytes: bytes(settings.at_least("preAllocSize", 1)),
+            force_sync: settings.switch("forceSync"),
+            fsync_warning_ms: settings.number("fsync.warningthresholdms"),
+            compression: match settings.text("snapshot.compression.method").as_deref() {
+                Some("gz") => Compression::Gzip,
+                Some("snappy") => Compression::Snappy,
+                _ => Compression::None,
+            },
+            trust_empty_snapshot: settings.switch("snapshot.trust.empty"),
+            create_dirs: settings.switch("datadir.autocreate"),
+            create_database: settings.switch("db.autocreate"),
+            snapshot_last_zxid: settings.switch("serializeLastProcessedZxid.enabled"),
+            purge: match settings.optional_number::<i32>("autopurge.purgeInterval") {
+                None => Purge::WhenLarge,
+                Some(..=0) => Purge::Never,
+                Some(hours) => Purge::Every { hours: hours.unsigned_abs() },
+            },
+            retain_snapshots: settings.at_least("autopurge.snapRetainCount", 3),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct DataConfig {
+    /// The largest request.
+    pub max_frame: usize,
+    /// The largest record in a file or between servers.
+    pub max_record: usize,
+    pub digest: bool,
+    pub close_session_paths: bool,
+    pub extended_types: bool,
+    pub emulate_353_ttl: bool,
+    pub enforce_quota: bool,
+    pub reap_interval_ms: u64,
+    pub reap_per_minute: u64,
+    /// 0 keeps a container that never had a child for ever.
+    pub unused_container_ms: u64,
+}
+
+impl DataConfig {
+    fn read(settings: &Settings) -> Self {
+        let max_frame: usize = settings.number("jute.maxbuffer");
+        let extra = settings.optional_number("jute.maxbuffer.extrasize").unwrap_or(max_frame);
+        Self {
+            max_frame,
+            max_record: (max_frame + extra.max(1024)).min(i32::MAX as usize),
+            digest: settings.switch("digest.enabled"),
+            close_session_paths: settings.switch("closeSessionTxn.enabled"),
+            extended_types: settings.switch("extendedTypesEnabled"),
+            emulate_353_ttl: settings.switch("emulate353TTLNodes"),
+            enforce_quota: settings.switch("enforceQuota"),
+            reap_interval_ms: settings.number("znode.container.checkIntervalMs"),
+            reap_per_minute: settings.number("znode.container.maxPerMinute"),
+            unused_container_ms: settings.number("znode.container.maxNeverUsedIntervalMs"),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct AccessConfig {
+    pub skip_acl: bool,
+    pub digest_enabled: bool,
+    pub digest_algorithm: DigestAlgorithm,
+    pub super_digest: Option<Secret>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DigestAlgorithm {
+    Sha1,
+    Sha256,
+    Sha384,
+    Sha512,
+    Sha3_256,
+    Sha3_384,
+    Sha3_512,
+}
+
+impl AccessConfig {
+    fn read(settings: &mut Settings) -> Self {
+        const SUPER_DIGEST: &str = "DigestAuthenticationProvider.superDigest";
+        let super_digest = settings.text(SUPER_DIGEST).filter(|digest| !digest.is_empty());
+        if super_digest.as_ref().is_some_and(|digest| !digest.contains(':')) {
+            settings.warn(SUPER_DIGEST, "no login can match it: it must have the form user:hash");
+        }
+        let digest_is_listed = settings.pairs().any(|(key, class)| {
+            key.starts_with("authProvider.") && class.ends_with(DIGEST_PROVIDER)
+        });
+        let algorithm = settings.text("DigestAuthenticationProvider.digestAlg");
+        Self {
+            skip_acl: settings.switch("skipACL"),
+            digest_enabled: digest_is_listed
+                || settings.switch("DigestAuthenticationProvider.enabled"),
+            digest_algorithm: match algorithm.as_deref() {
+                Some("SHA-256" | "SHA256") => DigestAlgorithm::Sha256,
+                Some("SHA-384" | "SHA384") => DigestAlgorithm::Sha384,
+                Some("SHA-512" | "SHA512") => DigestAlgorithm::Sha512,
+                Some("SHA3-256") => DigestAlgorithm::Sha3_256,
+                Some("SHA3-384") => DigestAlgorithm::Sha3_384,
+                Some("SHA3-512") => DigestAlgorithm::Sha3_512,
+                _ => DigestAlgorithm::Sha1,
+            },
+            super_digest: super_digest.map(Secret),
+        }
+    }
+}
+
+/// Text that cannot reach a log by accident.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Secret(String);
+
+impl Secret {
+    pub fn new(text: impl Into<String>) -> Self {
+        Self(text.into())
+    }
+
+    pub fn expose(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Debug for Secret {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Secret(..)")
+    }
+}

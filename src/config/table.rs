@@ -1,0 +1,266 @@
+//! Every key that Rookery knows. Parsing, warnings and `docs/configuration.md` all follow it.
+
+use super::setting::Kind::{self, *};
+use super::setting::Scope::{self, *};
+use super::setting::{Setting, Status};
+
+const INT: i64 = i32::MAX as i64;
+const PORT: Kind = Decimal(0, u16::MAX as i64);
+/// The most kibibytes whose size in bytes fits a Java `long`.
+const KIB: i64 = i64::MAX / 1024;
+
+pub(super) const DIGEST_PROVIDER: &str = "server.auth.DigestAuthenticationProvider";
+const AUTH_PROVIDERS: Kind = Class(&[DIGEST_PROVIDER, "server.auth.IPAuthenticationProvider"]);
+const CONNECTION_FACTORIES: Kind =
+    Class(&["server.NIOServerCnxnFactory", "server.NettyServerCnxnFactory"]);
+const WATCH_MANAGERS: Kind =
+    Class(&["server.watch.WatchManager", "server.watch.WatchManagerOptimized"]);
+const METRICS_PROVIDERS: Kind = Class(&[
+    "metrics.impl.DefaultMetricsProvider",
+    "metrics.impl.NullMetricsProvider",
+    "metrics.prometheus.PrometheusMetricsProvider",
+]);
+#[rustfmt::skip]
+const DIGEST_ALGORITHMS: Kind = Choice(&[
+    "SHA1", "SHA-1", "SHA", "SHA-256", "SHA256", "SHA-384", "SHA384", "SHA-512", "SHA512",
+    "SHA3-256", "SHA3-384", "SHA3-512",
+]);
+
+const TUNING: &str = "it tunes a part of ZooKeeper that Rookery does not have";
+const JVM: &str = "Rookery does not run on a JVM";
+const CLIENT: &str = "it is a setting for clients or for ZooKeeper's own tests";
+const THROTTLE: &str = "Rookery does not have this throttle";
+const TIMING: &str = "Rookery chooses this timing itself";
+const ADMIN: &str = "Rookery has no AdminServer";
+const METRICS: &str = "Rookery has no metrics provider, and opens no Prometheus port";
+const NO_TLS: &str = "it matters only with TLS, which is off";
+const NO_SASL: &str = "it matters only with SASL, which is off";
+const OBSERVERS_LOG: &str = "an observer always logs what it applies";
+const DEAD: &str = "ZooKeeper 3.9 does not read it either";
+
+#[rustfmt::skip]
+pub(super) static TABLE: &[Setting] = &[
+    optional("clientPort", File, PORT, "Port for clients; 0 picks a free one. Required, unless this server's `server.N` line has it."),
+    optional("clientPortAddress", File, Text, "Address to listen on for clients; all by default."),
+    honoured("clientPortListenBacklog", File, Decimal(-1, INT), "-1", "Length of the accept queue; below 1, the server chooses."),
+    honoured("maxClientCnxns", File, Decimal(-1, INT), "60", "Connections from one address; 0 for no limit."),
+    honoured("maxCnxns", Property, Integer(-1, INT), "0", "Connections in all; 0 for no limit."),
+    honoured("clientTcpKeepAlive", Property, LaxBool, "false", "TCP keep-alive on client connections."),
+    honoured("nio.sessionlessCnxnTimeout", Property, Integer(1, INT), "10000", "Milliseconds that a connection may stay without a session."),
+    honoured("globalOutstandingLimit", Property, Integer(0, INT), "1000", "Requests in progress before clients are slowed down."),
+    honoured("4lw.commands.whitelist", Property, List(","), "srvr", "Four-letter words that are answered, or `*`. `srvr` always is, and so is `isro` with `readonlymode.enabled`."),
+
+    honoured("tickTime", File, Decimal(1, INT / 20), "3000", "The unit of time, in milliseconds."),
+    honoured("minSessionTimeout", File, Decimal(-1, INT), "-1", "Shortest session timeout in milliseconds; -1 for 2 ticks."),
+    honoured("maxSessionTimeout", File, Decimal(-1, INT), "-1", "Longest session timeout in milliseconds; -1 for 20 ticks."),
+
+    optional("dataDir", File, Path, "Directory for snapshots and `myid`. Required."),
+    optional("dataLogDir", File, Path, "Directory for the transaction log; `dataDir` by default."),
+    honoured("datadir.autocreate", Property, LaxBool, "true", "Create these directories if they are missing."),
+    honoured("db.autocreate", Property, LaxBool, "true", "Let an empty directory stand for an empty tree."),
+    honoured("snapCount", Property, Integer(0, INT), "100000", "Transactions between snapshots, at most; 2 or more."),
+    honoured("snapSizeLimitInKb", Property, Integer(-KIB, KIB), "4194304", "KiB of log between snapshots, at most; below 1 for no limit."),
+    honoured("txnLogSizeLimitInKb", Property, Integer(-KIB, KIB), "-1", "KiB after which a new log file starts; below 1 for no limit."),
+    honoured("preAllocSize", Property, Decimal(0, INT), "65536", "KiB by which a log file grows."),
+    honoured("forceSync", Property, YesNo, "yes", "Sync the log before replying. With `no`, a power cut loses acknowledged writes."),
+    honoured("fsync.warningthresholdms", Anywhere, Integer(0, i64::MAX), "1000", "Warn about a sync that takes more milliseconds."),
+    optional("snapshot.compression.method", Property, Choice(&["", "gz", "snappy"]), "Compression of new snapshots; none by default."),
+    honoured("snapshot.trust.empty", Property, LaxBool, "false", "Start from logs without a snapshot, as ZooKeeper 3.4 leaves them."),
+    honoured("serializeLastProcessedZxid.enabled", Property, LaxBool, "true", "End each snapshot with its last zxid."),
+    optional("autopurge.purgeInterval", File, Decimal(-1, INT), "Hours between purges of old files; 0 for never. Without the key, they are purged once they take much space."),
+    honoured("autopurge.snapRetainCount", File, Decimal(0, INT), "3", "Snapshots that a purge keeps, with their logs; 3 or more."),
+
+    honoured("jute.maxbuffer", Flag, Integer(1, INT), "1048575", "Largest request, in bytes."),
+    optional("jute.maxbuffer.extrasize", Property, Integer(0, INT), "Bytes by which a stored record may exceed that; `jute.maxbuffer` by default, 1024 or more."),
+    honoured("digest.enabled", Property, LaxBool, "true", "Keep and check a digest of the tree."),
+    honoured("closeSessionTxn.enabled", Property, LaxBool, "true", "List a session's ephemeral nodes in the transaction that closes it."),
+    honoured("extendedTypesEnabled", Property, LaxBool, "false", "Allow TTL nodes."),
+    honoured("emulate353TTLNodes", Property, LaxBool, "false", "Read TTL nodes as ZooKeeper 3.5.3 wrote them."),
+    honoured("enforceQuota", Property, LaxBool, "false", "Refuse writes that exceed a hard quota."),
+    honoured("znode.container.checkIntervalMs", Flag, Integer(1, INT), "60000", "Milliseconds between searches for empty containers and expired TTL nodes."),
+    honoured("znode.container.maxPerMinute", Flag, Integer(1, INT), "10000", "How many of those are deleted in a minute, at most."),
+    honoured("znode.container.maxNeverUsedIntervalMs", Flag, Integer(0, i64::MAX), "0", "Milliseconds until a container that never had a child is deleted; 0 for never."),
+
+    honoured("skipACL", Property, YesNo, "no", "Check no ACLs: every client may do everything."),
+    honoured("DigestAuthenticationProvider.enabled", Property, LaxBool, "true", "Offer the `digest` scheme."),
+    honoured("DigestAuthenticationProvider.digestAlg", Property, DIGEST_ALGORITHMS, "SHA1", "Hash of the `digest` scheme."),
+    optional("DigestAuthenticationProvider.superDigest", Property, Text, "`user:hash` of the super user, who passes every ACL."),
+    optional("authProvider.*", Property, AUTH_PROVIDERS, "ZooKeeper's digest and IP providers are built in. Any other class (SASL, X.509, ...) is refused."),
+
+    optional("server.*", File, Text, "`server.N=host:quorumPort:electionPort[:observer][;[address:]clientPort]`, one for each member."),
+    optional("group*", File, List(":"), "`group.G=N:N:...` makes quorums hierarchical: over half the weight in over half of the groups."),
+    optional("weight*", File, Text, "`weight.N=W`, the weight of a voter in its group; 1 by default."),
+    optional("version", File, Text, "Version of the members in this file, in hex; 0 by default."),
+    optional("dynamicConfigFile", File, Path, "File that holds the `server`, `group` and `weight` keys instead."),
+    optional("initLimit", File, Decimal(0, INT), "Ticks that a server may take to catch up with the leader. Required in an ensemble."),
+    optional("syncLimit", File, Decimal(0, INT), "Ticks of silence after which a peer counts as lost. Required in an ensemble."),
+    honoured("connectToLearnerMasterLimit", File, Decimal(-1, INT), "0", "Ticks for connecting to the leader; below 1 for `initLimit`."),
+    honoured("cnxTimeout", Property, Decimal(0, INT), "5000", "Milliseconds for connecting to an election port; 0 for no limit."),
+    honoured("electionPortBindRetry", Property, Integer(0, INT), "3", "Attempts to bind the election port; 0 for no limit."),
+    honoured("electionAlg", File, Choice(&["3"]), "3", "Fast leader election, the only one."),
+    optional("peerType", File, Choice(&["participant", "observer"]), "This server's role. Its `server.N` line wins."),
+    honoured("standaloneEnabled", File, Bool, "true", "Run standalone if there is only one voter."),
+    honoured("reconfigEnabled", File, Bool, "false", "Allow `reconfig`."),
+    honoured("quorumListenOnAllIPs", File, Bool, "false", "Listen for peers on all addresses."),
+    honoured("tcpKeepAlive", Property, LaxBool, "false", "TCP keep-alive on election connections."),
+    honoured("multiAddress.enabled", Property, Bool, "false", "Allow several addresses, joined by `|`, in a `server.N` line."),
+    honoured("leaderServes", Property, YesNo, "yes", "The leader takes clients too."),
+    honoured("localSessionsEnabled", File, Bool, "false", "Keep new sessions on their own server."),
+    honoured("localSessionsUpgradingEnabled", File, Bool, "false", "Make a local session global when it creates an ephemeral node."),
+    honoured("readonlymode.enabled", Flag, LaxBool, "false", "Without a quorum, serve reads to clients that allow it."),
+    optional("observerMasterPort", File, Decimal(-1, u16::MAX as i64), "Port on which followers serve observers; off by default."),
+
+    refused("secureClientPort", File, Text, "TLS for clients"),
+    refused("secureClientPortAddress", File, Text, "TLS for clients"),
+    refused("client.portUnification", Property, LaxBool, "TLS for clients"),
+    refused("ssl.authProvider", Property, Text, "TLS for clients"),
+    refused("ssl.context.supplier.class", Property, Text, "TLS for clients"),
+    refused("sslQuorum", File, Bool, "TLS between servers"),
+    refused("portUnification", File, Bool, "TLS between servers"),
+    refused("ssl.quorum.context.supplier.class", Property, Text, "TLS between servers"),
+    refused("java.security.auth.login.config", Flag, Text, "SASL or Kerberos logins"),
+    refused("sessionRequireClientSASLAuth", Property, LaxBool, "SASL or Kerberos logins"),
+    refused("sasl.serverconfig", Property, Text, "SASL or Kerberos logins"),
+    refused("quorum.auth.enableSasl", File, Bool, "authentication between servers"),
+    refused("quorum.auth.learnerRequireSasl", File, Bool, "authentication between servers"),
+    refused("quorum.auth.serverRequireSasl", File, Bool, "authentication between servers"),
+    refused("enforce.auth.enabled", Property, LaxBool, "compulsory authentication"),
+    refused("ensembleAuthName", Property, Text, "a check of the ensemble's name"),
+    refused("audit.enable", Property, LaxBool, "an audit log"),
+    refused("oraclePath", File, Text, "a quorum oracle"),
+
+    no_effect_unless("admin.enableServer", "false", ADMIN),
+    no_effect("admin.*", ADMIN),
+    no_effect("IPAuthenticationProvider.usexforwardedfor", ADMIN),
+    no_effect_class("metricsProvider.className", File, METRICS_PROVIDERS, METRICS),
+    no_effect("metricsProvider.*", METRICS),
+
+    no_effect("ssl.*", NO_TLS),
+    no_effect("sslQuorumReloadCertFiles", NO_TLS),
+    no_effect("client.certReload", NO_TLS),
+    no_effect("fips-mode", NO_TLS),
+    no_effect("X509AuthenticationProvider.superUser", NO_TLS),
+    no_effect("superUser", NO_SASL),
+    no_effect("superUser.*", NO_SASL),
+    no_effect("SASLAuthenticationProvider.superPassword", NO_SASL),
+    no_effect("letAnySaslUserDoX", NO_SASL),
+    no_effect("allowSaslFailedClients", NO_SASL),
+    no_effect("quorum.auth.learner.saslLoginContext", NO_SASL),
+    no_effect("quorum.auth.server.saslLoginContext", NO_SASL),
+    no_effect("quorum.auth.kerberos.servicePrincipal", NO_SASL),
+    no_effect("kerberos.*", NO_SASL),
+    no_effect("kinit", NO_SASL),
+    no_effect("requireKerberosConfig", NO_SASL),
+    no_effect("security.auth_to_local", NO_SASL),
+    no_effect("java.security.krb5.conf", NO_SASL),
+    no_effect("enforce.auth.schemes", "it matters only with enforce.auth.enabled"),
+    no_effect("audit.impl.class", "it matters only with audit.enable"),
+
+    no_effect("connection_throttle_*", THROTTLE),
+    no_effect("request_throttle*", THROTTLE),
+    no_effect("request_stale_*", THROTTLE),
+    no_effect("throttled_op_wait_time", THROTTLE),
+    no_effect("largeRequestThreshold", THROTTLE),
+    no_effect("largeRequestMaxBytes", THROTTLE),
+    no_effect("leader.maxConcurrentSnapSyncs", THROTTLE),
+    no_effect("leader.maxConcurrentDiffSyncs", THROTTLE),
+
+    no_effect("quorumCnxnTimeoutMs", TIMING),
+    no_effect("fastleader.minNotificationInterval", TIMING),
+    no_effect("fastleader.maxNotificationInterval", TIMING),
+    no_effect("leader.maxTimeToWaitForEpoch", TIMING),
+    no_effect("leaderConnectDelayDuringRetryMs", TIMING),
+    no_effect("observer.reconnectDelayMs", TIMING),
+    no_effect("observer.election.DelayMs", TIMING),
+    no_effect_unless("syncEnabled", "true", OBSERVERS_LOG),
+    no_effect_unless("observer.syncEnabled", "true", OBSERVERS_LOG),
+
+    no_effect_class("serverCnxnFactory", Property, CONNECTION_FACTORIES, TUNING),
+    no_effect_class("watchManagerName", Property, WATCH_MANAGERS, TUNING),
+    no_effect("nio.numSelectorThreads", TUNING),
+    no_effect("nio.numWorkerThreads", TUNING),
+    no_effect("nio.directBufferBytes", TUNING),
+    no_effect("nio.shutdownTimeout", TUNING),
+    no_effect("netty.*", TUNING),
+    no_effect("commitProcessor.*", TUNING),
+    no_effect("quorum.cnxn.threads.size", TUNING),
+    no_effect("multiAddress.reachabilityCheckEnabled", TUNING),
+    no_effect("multiAddress.reachabilityCheckTimeoutMs", TUNING),
+    no_effect("learner.asyncSending", TUNING),
+    no_effect("learner.closeSocketAsync", TUNING),
+    no_effect("leader.closeSocketAsync", TUNING),
+    no_effect("leader.nodelay", TUNING),
+    no_effect("leader.ackLoggingFrequency", TUNING),
+    no_effect("follower.nodelay", TUNING),
+    no_effect("follower.skipLearnerRequestToNextProcessor", TUNING),
+    no_effect("forward_learner_requests_to_commit_processor_disabled", TUNING),
+    no_effect("maxResponseCacheSize", TUNING),
+    no_effect("maxGetChildrenResponseCacheSize", TUNING),
+    no_effect("intBufferStartingSizeBytes", TUNING),
+    no_effect("bitHashCacheSize", TUNING),
+    no_effect("watcherClean*", TUNING),
+    no_effect("maxInProcessingDeadWatchers", TUNING),
+    no_effect("flushDelay", TUNING),
+    no_effect("maxWriteQueuePollTime", TUNING),
+    no_effect("maxBatchSize", TUNING),
+    no_effect("commitLogCount", TUNING),
+    no_effect("snapshotSizeFactor", TUNING),
+    no_effect("forceSnapshotSync", TUNING),
+    no_effect("observerMaster.sizeLimit", TUNING),
+    no_effect("enableEagerACLCheck", TUNING),
+    no_effect("messageTracker.*", TUNING),
+    no_effect("pathStats.*", TUNING),
+
+    no_effect("com.sun.management.jmxremote*", "monitoring through JMX gets no data"),
+    no_effect("jvm.pause.*", JVM),
+    no_effect("jmx.log4j.*", JVM),
+    no_effect("log.dir", JVM),
+    no_effect("log.file", JVM),
+    no_effect("log.threshold", JVM),
+    no_effect("root.logger", JVM),
+
+    no_effect("clientCnxnSocket", CLIENT),
+    no_effect("client.secure", CLIENT),
+    no_effect("sasl.client*", CLIENT),
+    no_effect("server.principal", CLIENT),
+    no_effect("server.realm", CLIENT),
+    no_effect("request.timeout", CLIENT),
+    no_effect("disableAutoWatchReset", CLIENT),
+    no_effect("testingonly.initialZxid", CLIENT),
+    no_effect("test.allowDiscontinuousProposals", CLIENT),
+    no_effect("controllerPort", CLIENT),
+
+    no_effect("requireClientAuthScheme", "anonymous clients get in, in ZooKeeper 3.9 too; the key that demands a login is sessionRequireClientSASLAuth"),
+    no_effect("jaasLoginRenew", DEAD),
+    no_effect("traceFile", DEAD),
+    no_effect("serverCnxnSocket", DEAD),
+    no_effect("connectionMaxTokens", DEAD),
+    no_effect("requestThrottleLimit", DEAD),
+    no_effect("throttledOpWaitTime", DEAD),
+];
+
+type Str = &'static str;
+
+const fn optional(key: Str, scope: Scope, kind: Kind, doc: Str) -> Setting {
+    Setting { key, scope, kind, default: None, status: Status::Honoured, doc }
+}
+
+const fn honoured(key: Str, scope: Scope, kind: Kind, default: Str, doc: Str) -> Setting {
+    Setting { default: Some(default), ..optional(key, scope, kind, doc) }
+}
+
+const fn refused(key: Str, scope: Scope, kind: Kind, feature: Str) -> Setting {
+    Setting { status: Status::Refused, ..optional(key, scope, kind, feature) }
+}
+
+const fn no_effect_class(key: Str, scope: Scope, classes: Kind, reason: Str) -> Setting {
+    Setting { status: Status::NoEffect, ..optional(key, scope, classes, reason) }
+}
+
+const fn no_effect(key: Str, reason: Str) -> Setting {
+    no_effect_class(key, Anywhere, Unread, reason)
+}
+
+const fn no_effect_unless(key: Str, fulfilled: Str, reason: Str) -> Setting {
+    Setting { default: Some(fulfilled), ..no_effect(key, reason) }
+}
