@@ -1,0 +1,272 @@
+//! One connection: keeps requests in flight, checks their replies, and pings when it is quiet.
+
+use std::collections::VecDeque;
+use std::io::ErrorKind;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail, ensure};
+use bytes::BytesMut;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
+use tokio::time::{Interval, MissedTickBehavior, interval, timeout};
+
+use super::request::{Codec, MULTI_SIZE, Request, take};
+use super::{Options, Workload};
+use crate::config::Endpoint;
+use crate::jute::{Jute, Trailing, write_sized};
+use crate::proto::client::{ConnectRequest, ConnectResponse, PING_XID, ReplyHeader, RequestHeader};
+use crate::proto::frame::Frames;
+use crate::proto::{Zxid, op};
+
+const SESSION_TIMEOUT_MS: i32 = 30_000;
+const READ_SIZE: usize = 64 << 10;
+/// Large values wait to be encoded until the socket has taken those before them.
+const OUTPUT_LIMIT: usize = 256 << 10;
+/// Room in a reply for everything but a node's data.
+const REPLY_OVERHEAD: usize = 1 << 20;
+
+/// What a session is to do.
+pub(super) trait Script {
+    /// `None` ends the script, once what is in flight is answered.
+    fn next(&mut self, now: Instant) -> Option<Request>;
+
+    /// `count` requests that were sent together have been answered together.
+    fn answered(&mut self, _count: u64, _sent: Instant, _now: Instant) {}
+}
+
+impl Script for Option<Request> {
+    fn next(&mut self, _: Instant) -> Option<Request> {
+        self.take()
+    }
+}
+
+struct Pending {
+    xid: i32,
+    request: Request,
+    sent: Instant,
+}
+
+pub(super) struct Session {
+    server: Endpoint,
+    stream: TcpStream,
+    codec: Codec,
+    input: BytesMut,
+    reply_limit: usize,
+    output: Vec<u8>,
+    written: usize,
+    last_xid: i32,
+    pending: VecDeque<Pending>,
+    /// One slow timer does the work of a timeout on every read, which would cost more.
+    ticks: Interval,
+    sent_since_tick: bool,
+    last_answer: Instant,
+    patience: Duration,
+    when_closed: &'static str,
+}
+
+impl Session {
+    pub async fn open(server: &Endpoint, options: &Options) -> Result<Self> {
+        let opened = timeout(options.timeout, Self::connect(server, options)).await;
+        let opened = opened.unwrap_or_else(|_| bail!("no answer in {:?}", options.timeout));
+        opened.with_context(|| format!("{server}: cannot open a session"))
+    }
+
+    async fn connect(server: &Endpoint, options: &Options) -> Result<Self> {
+        let mut stream = TcpStream::connect((server.host.as_str(), server.port)).await?;
+        stream.set_nodelay(true)?;
+        let session_timeout = handshake(&mut stream).await?;
+        // A ping follows at most two quiet ticks, so within a third of the session's timeout.
+        let tick = (session_timeout / 6).min(options.timeout / 4).max(Duration::from_millis(1));
+        let mut ticks = interval(tick);
+        ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        Ok(Self {
+            server: server.clone(),
+            stream,
+            codec: Codec::new(options),
+            input: BytesMut::new(),
+            reply_limit: options.value_size as usize + REPLY_OVERHEAD,
+            output: Vec::new(),
+            written: 0,
+            last_xid: 0,
+            pending: VecDeque::new(),
+            ticks,
+            sent_since_tick: true,
+            last_answer: Instant::now(),
+            patience: options.timeout,
+            when_closed: closing_message(options),
+        })
+    }
+
+    pub async fn call(&mut self, request: Request) -> Result<()> {
+        self.play(&mut Some(request), 1).await
+    }
+
+    pub async fn close(mut self) -> Result<()> {
+        self.call(Request::Close).await
+    }
+
+    pub async fn play(&mut self, script: &mut impl Script, in_flight: usize) -> Result<()> {
+        let mut now = Instant::now();
+        self.last_answer = now;
+        loop {
+            let held_back = self.enqueue(script, in_flight, now);
+            if self.pending.is_empty() && !held_back {
+                return Ok(());
+            }
+            now = self.turn(script, held_back).await.with_context(|| self.server.to_string())?;
+        }
+    }
+
+    /// Keeps the session alive until `event` happens.
+    pub async fn idle_until<T>(&mut self, event: impl Future<Output = T>) -> Result<T> {
+        let mut event = std::pin::pin!(event);
+        let mut nothing = None;
+        loop {
+            tokio::select! {
+                outcome = &mut event => return Ok(outcome),
+                turned = self.turn(&mut nothing, false) => {
+                    turned.with_context(|| self.server.to_string())?;
+                }
+            }
+        }
+    }
+
+    /// Fills the window. Returns whether a full output buffer stopped it first.
+    fn enqueue(&mut self, script: &mut impl Script, in_flight: usize, now: Instant) -> bool {
+        while self.pending.len() < in_flight {
+            if self.output.len() >= OUTPUT_LIMIT {
+                return true;
+            }
+            let Some(request) = script.next(now) else { break };
+            // Negative xids have special meanings, and a fast run uses up the positive ones.
+            self.last_xid = self.last_xid.checked_add(1).unwrap_or(1);
+            self.codec.write(&mut self.output, self.last_xid, request);
+            self.pending.push_back(Pending { xid: self.last_xid, request, sent: now });
+        }
+        false
+    }
+
+    /// Sends what it can, waits for something to happen, and returns when that was.
+    async fn turn(&mut self, script: &mut impl Script, held_back: bool) -> Result<Instant> {
+        self.flush().context(self.when_closed)?;
+        let wants_to_write = held_back || !self.output.is_empty();
+        self.input.reserve(READ_SIZE);
+        let (mut reader, writer) = self.stream.split();
+        tokio::select! {
+            biased;
+            _ = self.ticks.tick() => self.on_tick(),
+            read = reader.read_buf(&mut self.input) => {
+                ensure!(read.context(self.when_closed)? > 0, self.when_closed);
+                self.on_input(script)
+            }
+            _ = writer.writable(), if wants_to_write => Ok(Instant::now()),
+        }
+    }
+
+    fn flush(&mut self) -> std::io::Result<()> {
+        if self.output.is_empty() {
+            return Ok(());
+        }
+        match self.stream.try_write(&self.output[self.written..]) {
+            Ok(count) => self.written += count,
+            Err(error) if error.kind() == ErrorKind::WouldBlock => return Ok(()),
+            Err(error) => return Err(error),
+        }
+        self.sent_since_tick = true;
+        if self.written == self.output.len() {
+            self.output.clear();
+            self.written = 0;
+        }
+        Ok(())
+    }
+
+    fn on_tick(&mut self) -> Result<Instant> {
+        let now = Instant::now();
+        if let Some(oldest) = self.pending.front()
+            && now - self.last_answer > self.patience
+        {
+            bail!("{}: no reply in {:?}", self.codec.describe(oldest.request), self.patience);
+        }
+        if !std::mem::take(&mut self.sent_since_tick) {
+            let ping = RequestHeader { xid: PING_XID, op: op::PING };
+            write_sized(&mut self.output, |out| ping.write(out));
+        }
+        Ok(now)
+    }
+
+    fn on_input(&mut self, script: &mut impl Script) -> Result<Instant> {
+        let now = Instant::now();
+        let (mut count, mut sent) = (0, now);
+        while let Some(mut frames) = Frames::cut(&mut self.input, self.reply_limit)? {
+            while let Some(frame) = frames.peek() {
+                if let Some(request_sent) = self.on_reply(frame)? {
+                    if request_sent != sent && count > 0 {
+                        script.answered(std::mem::take(&mut count), sent, now);
+                    }
+                    (count, sent) = (count + 1, request_sent);
+                }
+                frames.skip();
+            }
+        }
+        if count > 0 {
+            script.answered(count, sent, now);
+            self.last_answer = now;
+        }
+        Ok(now)
+    }
+
+    /// Checks a reply, and returns when its request was sent unless that was a ping.
+    #[inline]
+    fn on_reply(&mut self, mut frame: &[u8]) -> Result<Option<Instant>> {
+        let ReplyHeader { xid, error, .. } = take(&mut frame).context("a reply's header")?;
+        if xid == PING_XID {
+            return Ok(None);
+        }
+        let Some(due) = self.pending.pop_front() else {
+            bail!("a reply with xid {xid} answers no request");
+        };
+        ensure!(xid == due.xid, "a reply has xid {xid} where {} is due", due.xid);
+        let checked = self.codec.check(due.request, error, frame);
+        checked.with_context(|| self.codec.describe(due.request))?;
+        Ok(Some(due.sent))
+    }
+}
+
+fn closing_message(options: &Options) -> &'static str {
+    const NEAR_DEFAULT_LIMIT: u32 = 1_000_000;
+    let values = if options.workload == Workload::Multi { MULTI_SIZE } else { 1 };
+    if options.value_size * values > NEAR_DEFAULT_LIMIT {
+        "the server closed the connection; is --value-size too large for its jute.maxbuffer?"
+    } else {
+        "the server closed the connection"
+    }
+}
+
+/// Starts a session, and returns the timeout that the server gave it.
+async fn handshake(stream: &mut TcpStream) -> Result<Duration> {
+    const LONGEST_RESPONSE: usize = 1024;
+    const REFUSED: &str = "the server closed the connection: it has no quorum, or \
+                           maxClientCnxns (60 by default) is too low for --connections";
+    let request = ConnectRequest {
+        protocol_version: 0,
+        last_zxid_seen: Zxid::ZERO,
+        timeout_ms: SESSION_TIMEOUT_MS,
+        session: 0,
+        password: &[0; 16],
+        read_only: Trailing(Some(false)),
+    };
+    let mut output = Vec::new();
+    write_sized(&mut output, |out| request.write(out));
+    stream.write_all(&output).await.context(REFUSED)?;
+
+    let mut input = BytesMut::new();
+    let frames = loop {
+        match Frames::cut(&mut input, LONGEST_RESPONSE).context("not ZooKeeper's protocol")? {
+            Some(frames) => break frames,
+            None => ensure!(stream.read_buf(&mut input).await.context(REFUSED)? > 0, REFUSED),
+        }
+    };
+    let response = ConnectResponse::decode(frames.peek().unwrap_or_default())?;
+    ensure!(response.timeout_ms > 0, "the server refused it");
+    Ok(Duration::from_millis(response.timeout_ms.unsigned_abs().into()))
+}
