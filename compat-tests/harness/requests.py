@@ -1,7 +1,7 @@
 """Client requests, valid or not, as bytes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from enum import IntEnum
 
 from harness import jute
@@ -64,7 +64,8 @@ Paths = Sequence[str | None] | None
 class Request:
     opcode: int
     body: bytes = b""
-    arguments: tuple[object, ...] = field(default=(), compare=False)
+    arguments: tuple[object, ...] = ()
+    malformed: bool = False  # The server cannot decode it.
 
     def __repr__(self) -> str:
         name = Op(self.opcode).name.lower() if self.opcode in list(Op) else f"op{self.opcode}"
@@ -144,4 +145,5 @@ def reconfig(joining: str | None = None, leaving: str | None = None) -> Request:
 
 
 def truncated(request: Request, length: int) -> Request:
-    return Request(request.opcode, request.body[:length], (f"first {length} bytes of", request))
+    arguments = (f"first {length} bytes of", request)
+    return Request(request.opcode, request.body[:length], arguments, malformed=True)

@@ -37,7 +37,11 @@ class Contents:
         sessions = [{"id": each.session_id, "timeout": each.timeout} for each in self.sessions]
         nodes = []
         for path, (data, acl, stat) in self.nodes.items():
-            node = {"data": data if data is None else data.hex(), "acl": acl, "stat": stat._asdict()}
+            node = {
+                "data": data if data is None else data.hex(),
+                "acl": acl,
+                "stat": stat._asdict(),
+            }
             nodes.append(f"{_compact(path)}:{_compact(node)}")
         head = f'{{"last_zxid":{self.last_zxid},\n"sessions":{_compact(sessions)},\n"nodes":{{\n'
         return head + ",\n".join(nodes) + "\n}}\n"

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from harness import requests
 from harness.client import Client
@@ -36,9 +37,9 @@ SESSION_ID_AND_PASSWORD = [*range(8, 16), *range(20, 36)]
 
 
 class Recorder(Client):
-    def __init__(self, server: Server, connect: dict[str, object]) -> None:
+    def __init__(self, server: Server, connect: dict[str, Any]) -> None:
         self.entries: list[str | Reader] = ["# handshake"]
-        super().__init__(server, **connect)  # type: ignore[arg-type]
+        super().__init__(server, **connect)
 
     def _write(self, frames: bytes) -> None:
         self.entries.append(f"> {frames.hex()}")
@@ -169,15 +170,17 @@ def _watches() -> Iterator[Request]:
     yield CLOSE
 
 
-def _record(script: list[Request], connect: dict[str, object], scratch: Path, target: Path) -> None:
+def _record(script: list[Request], connect: dict[str, Any], scratch: Path, target: Path) -> None:
     """Every script ends with something that makes the server close the connection."""
-    with Server(scratch, ZooKeeper(), {"extendedTypesEnabled": "true"}) as server:
-        with Recorder(server.start(), connect) as recorder:
-            for request in script:
-                recorder.entries.append(f"# {request}")
-                recorder.call(request)
-            with suppress(ConnectionError):
-                raise AssertionError(f"unexpected frame: {recorder.receive()}")
+    with (
+        Server(scratch, ZooKeeper(), {"extendedTypesEnabled": "true"}) as server,
+        Recorder(server.start(), connect) as recorder,
+    ):
+        for request in script:
+            recorder.entries.append(f"# {request}")
+            recorder.call(request)
+        with suppress(ConnectionError):
+            raise AssertionError(f"unexpected frame: {recorder.receive()}")
     target.parent.mkdir(parents=True, exist_ok=True)
     target.write_text(recorder.transcript() + "# the server closes the connection\n")
 

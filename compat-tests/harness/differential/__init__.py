@@ -1,0 +1,1 @@
+"""Sends one random program to two sets of servers and compares everything they answer."""
