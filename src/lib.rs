@@ -1,6 +1,20 @@
 //! Rookery: a server that replaces Apache ZooKeeper 3.9. `ARCHITECTURE.md` is the map.
 
+pub mod admin;
+pub mod auth;
 pub mod bench;
+pub mod cli;
 pub mod config;
+pub mod connection;
 pub mod jute;
+pub mod metrics;
+pub mod net;
+pub mod pipeline;
 pub mod proto;
+mod rate_limit;
+pub mod server;
+pub mod session;
+pub mod storage;
+pub mod tree;
+pub mod watch;
+pub mod zab;

@@ -65,6 +65,24 @@ pub enum EventKind {
     ChildrenChanged = 4,
 }
 
+/// Writes a whole reply frame. If `body` fails, the reply has that error and no body.
+#[inline]
+pub fn write_reply(
+    out: &mut Vec<u8>,
+    xid: i32,
+    zxid: Zxid,
+    body: impl FnOnce(&mut Vec<u8>) -> Result<(), ErrorCode>,
+) {
+    write_sized(out, |out| {
+        let start = out.len();
+        ReplyHeader { xid, zxid, error: ErrorCode::OK }.write(out);
+        if let Err(error) = body(out) {
+            out.truncate(start);
+            ReplyHeader { xid, zxid, error }.write(out);
+        }
+    });
+}
+
 /// Writes a whole event frame.
 pub fn write_event(out: &mut Vec<u8>, kind: EventKind, path: &[u8], zxid: Zxid) {
     const CONNECTED: i32 = 3;
@@ -142,6 +160,16 @@ impl<'a> NodeWrite<'a> {
             op::SET_ACL => super::variant(input, Self::SetAcl),
             op::CHECK => super::variant(input, Self::Check),
             _ => Err(nom::Err::Error(Malformed)),
+        }
+    }
+
+    pub fn op(&self) -> i32 {
+        match self {
+            Self::Create(create) => create.op,
+            Self::Delete(_) => op::DELETE,
+            Self::SetData(_) => op::SET_DATA,
+            Self::SetAcl(_) => op::SET_ACL,
+            Self::Check(_) => op::CHECK,
         }
     }
 

@@ -1,7 +1,7 @@
 //! What servers send each other: votes on the election port, packets on the quorum port.
 
 use super::{Id, SessionId, Zxid};
-use crate::jute::{Jute, List, Malformed, Nullable, Rest, Trailing, records};
+use crate::jute::{Jute, List, Malformed, Nullable, Rest, Trailing, records, write_sized};
 
 /// The types of [`Packet`].
 pub mod kind {
@@ -24,6 +24,15 @@ pub mod kind {
     pub const LEADER_INFO: i32 = 17;
     pub const ACK_EPOCH: i32 = 18;
     pub const INFORM_AND_ACTIVATE: i32 = 19;
+
+    /// The name of a packet that opens a synchronisation.
+    pub fn sync_name(kind: i32) -> &'static str {
+        match kind {
+            DIFF => "DIFF",
+            TRUNC => "TRUNC",
+            _ => "SNAP",
+        }
+    }
 }
 
 pub const PROTOCOL_VERSION: i32 = 0x10000;
@@ -56,6 +65,21 @@ impl<'a> Packet<'a> {
 
     pub fn with_data(kind: i32, zxid: Zxid, data: &'a [u8]) -> Self {
         Self { data: Some(data), ..Self::bare(kind, zxid) }
+    }
+
+    /// Writes a packet whose data is made in place.
+    #[inline]
+    pub fn write_with(
+        kind: i32,
+        zxid: Zxid,
+        identities: List<Id>,
+        out: &mut Vec<u8>,
+        data: impl FnOnce(&mut Vec<u8>),
+    ) {
+        kind.write(out);
+        zxid.write(out);
+        write_sized(out, data);
+        identities.write(out);
     }
 
     pub fn payload<T: Jute<'a>>(&self) -> Result<T, Malformed> {

@@ -1,0 +1,188 @@
+//! Who a client is, and what ACLs let it do.
+
+mod digest;
+mod ip;
+
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use hashbrown::HashSet;
+
+pub use ip::java_spelling;
+
+use crate::config::AccessConfig;
+use crate::jute::{Jute, List, Nullable, write_list};
+use crate::proto::client::AuthRequest;
+use crate::proto::{AclEntry, AclList, ErrorCode, Id};
+use crate::tree::Acl;
+
+const SUPER: &[u8] = b"super";
+/// Identities travel with every forwarded write, so one connection may not pile them up.
+pub const MAX_IDENTITY_BYTES: usize = 64 * 1024;
+
+pub type IdList<'a> = List<'a, Id<'a>>;
+
+/// A connection's identities, spelled and encoded as a leader of either kind expects them.
+#[derive(Clone, Debug)]
+pub struct Identities(Arc<[u8]>);
+
+impl Identities {
+    pub fn of_address(address: IpAddr) -> Self {
+        Self::of([Id::new(b"ip", java_spelling(address).as_bytes())])
+    }
+
+    fn of<'a>(ids: impl IntoIterator<Item = Id<'a>>) -> Self {
+        let mut encoded = Vec::new();
+        write_list(&mut encoded, ids);
+        Self(encoded.into())
+    }
+
+    #[inline]
+    pub fn list(&self) -> IdList<'_> {
+        List::from_encoded(&self.0)
+    }
+
+    fn with(&self, id: Id) -> Self {
+        Self::of(self.list().iter().filter(|held| *held != id).chain([id]))
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Scheme {
+    Digest,
+    Ip,
+}
+
+/// The rules of access that this server is configured with.
+#[derive(Clone, Debug)]
+pub struct Access(AccessConfig);
+
+impl Access {
+    pub fn new(config: &AccessConfig) -> Self {
+        Self(config.clone())
+    }
+
+    fn scheme(&self, name: Nullable) -> Option<Scheme> {
+        match name? {
+            b"digest" if self.0.digest_enabled => Some(Scheme::Digest),
+            b"ip" => Some(Scheme::Ip),
+            _ => None,
+        }
+    }
+
+    /// The identities after an auth request. A wrong password is not a failure, only a stranger.
+    pub fn authenticate(
+        &self,
+        held: &Identities,
+        request: &AuthRequest,
+    ) -> Result<Identities, ErrorCode> {
+        match (self.scheme(request.scheme), request.credential) {
+            (Some(Scheme::Ip), _) => Ok(held.clone()),
+            (Some(Scheme::Digest), Some(credential)) => {
+                let id = digest::identity(self.0.digest_algorithm, credential);
+                let mut held = held.with(Id::new(b"digest", id.as_bytes()));
+                let super_id =
+                    self.0.super_digest.as_ref().map(|secret| secret.expose().as_bytes());
+                if super_id.is_some_and(|super_id| digest::matches(id.as_bytes(), super_id)) {
+                    held = held.with(Id::new(SUPER, b""));
+                }
+                Some(held)
+                    .filter(|held| held.0.len() <= MAX_IDENTITY_BYTES)
+                    .ok_or(ErrorCode::AUTH_FAILED)
+            }
+            _ => Err(ErrorCode::AUTH_FAILED),
+        }
+    }
+
+    /// Passes if `ids` has any one of `perms`.
+    #[inline]
+    pub fn check(&self, acl: &Acl, perms: i32, ids: IdList) -> Result<(), ErrorCode> {
+        let allowed = acl.allows_anyone(perms) || self.0.skip_acl || self.names(acl, perms, ids);
+        if allowed { Ok(()) } else { Err(ErrorCode::NO_AUTH) }
+    }
+
+    fn names(&self, acl: &Acl, perms: i32, ids: IdList) -> bool {
+        let grants = |entry: AclEntry, id: Id| match (self.scheme(id.scheme), id.id, entry.who.id) {
+            _ if entry.perms & perms == 0 || entry.who.scheme != id.scheme => false,
+            (Some(Scheme::Digest), Some(id), Some(granted)) => digest::matches(id, granted),
+            (Some(Scheme::Ip), Some(id), Some(granted)) => ip::matches(id, granted),
+            _ => false,
+        };
+        ids.iter()
+            .any(|id| id.scheme == Some(SUPER) || acl.list().iter().any(|entry| grants(entry, id)))
+    }
+
+    /// Writes the ACL to store for the one that a client asked for. Stops past `limit` bytes,
+    /// since each `auth` entry grows into all of the caller's identities.
+    pub fn resolve(
+        &self,
+        asked: AclList,
+        ids: IdList,
+        limit: usize,
+        out: &mut Vec<u8>,
+    ) -> Result<(), ErrorCode> {
+        let mut resolved = smallvec::SmallVec::<[AclEntry; 4]>::new();
+        let (mut seen, mut bytes) = (HashSet::new(), 0);
+        let may_repeat = asked.iter().nth(1).is_some();
+        for entry in asked.iter().filter(|&entry| !may_repeat || seen.insert(entry)) {
+            let before = resolved.len();
+            match (entry.who.scheme, self.scheme(entry.who.scheme), entry.who.id) {
+                (Some(b"auth"), ..) => {
+                    let proven =
+                        ids.iter().filter(|id| self.scheme(id.scheme) == Some(Scheme::Digest));
+                    resolved.extend(proven.map(|who| AclEntry { who, ..entry }));
+                    bytes += resolved[before..]
+                        .iter()
+                        .map(|entry| entry.to_bytes().len())
+                        .sum::<usize>();
+                }
+                (Some(b"world"), _, None) | (_, Some(_), None) => {
+                    return Err(ErrorCode::MARSHALLING);
+                }
+                (Some(b"world"), _, Some(b"anyone")) => resolved.push(entry),
+                (_, Some(Scheme::Digest), Some(id)) if digest::is_valid(id) => resolved.push(entry),
+                (_, Some(Scheme::Ip), Some(id)) if ip::network(id).is_some() => {
+                    resolved.push(entry)
+                }
+                _ => {}
+            }
+            if resolved.len() == before {
+                return Err(ErrorCode::INVALID_ACL);
+            }
+            if bytes > limit {
+                return Err(ErrorCode::BAD_ARGUMENTS);
+            }
+        }
+        if resolved.is_empty() {
+            return Err(ErrorCode::INVALID_ACL);
+        }
+        write_list(out, resolved);
+        Ok(())
+    }
+
+    /// An identity as whoAmI shows it: with no hash.
+    pub fn user<'a>(&self, id: Id<'a>) -> Id<'a> {
+        let full = id.id.unwrap_or_default();
+        let name = match self.scheme(id.scheme) {
+            Some(Scheme::Digest) => digest::user(full),
+            Some(Scheme::Ip) => full,
+            None => b"",
+        };
+        Id { id: Some(name), ..id }
+    }
+}
+
+/// Writes an ACL for someone who may read it but not administer it: with no password hashes.
+pub fn write_masked(acl: AclList, out: &mut Vec<u8>) {
+    let masked_id = |entry: AclEntry| {
+        let id =
+            entry.who.id.filter(|id| entry.who.scheme == Some(b"digest") && id.contains(&b':'));
+        id.map(|id| [digest::user(id), b":x"].concat())
+    };
+    let masked: Vec<_> = acl.iter().map(masked_id).collect();
+    let entries = acl.iter().zip(&masked).map(|(entry, masked)| AclEntry {
+        who: Id { id: masked.as_deref().or(entry.who.id), ..entry.who },
+        ..entry
+    });
+    write_list(out, entries);
+}

@@ -1,0 +1,96 @@
+//! The command line.
+
+use std::io::IsTerminal;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use tracing_subscriber::EnvFilter;
+use tracing_subscriber::filter::LevelFilter;
+
+use crate::config::{self, Flags, Source};
+use crate::{bench, server};
+
+/// The status with which ZooKeeper exits on a bad configuration.
+const BAD_CONFIGURATION: u8 = 2;
+
+/// A drop-in replacement for the Apache ZooKeeper server.
+#[derive(Parser)]
+#[command(version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run a server. With no file, it serves on 127.0.0.1:2181 from ./rookery-data.
+    Server {
+        /// A zoo.cfg or a .toml file, or: PORT DATA_DIR [TICK_TIME [MAX_CLIENT_CNXNS]]
+        #[arg(value_name = "FILE")]
+        arguments: Vec<String>,
+        /// A setting as a Java system property, such as -Djute.maxbuffer=8388608
+        #[arg(short = 'D', value_name = "NAME=VALUE")]
+        defines: Vec<String>,
+    },
+    /// Measure any server that speaks ZooKeeper's protocol.
+    Bench(bench::Options),
+}
+
+pub fn main() -> ExitCode {
+    match Cli::parse().command {
+        Command::Server { arguments, defines } => serve(arguments, &defines),
+        Command::Bench(options) => bench::run(options)
+            .map_or_else(|error| fail(format_args!("{error:#}"), 1), |()| ExitCode::SUCCESS),
+    }
+}
+
+fn serve(arguments: Vec<String>, defines: &[String]) -> ExitCode {
+    let filter = EnvFilter::builder()
+        .with_default_directive(LevelFilter::INFO.into())
+        .with_env_var("ROOKERY_LOG")
+        .from_env_lossy();
+    let log = tracing_subscriber::fmt().with_env_filter(filter).with_target(false);
+    log.with_writer(std::io::stderr).with_ansi(std::io::stderr().is_terminal()).init();
+    // A replica that has half applied a transaction must stop, whichever thread it was on.
+    let report = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        report(panic);
+        std::process::abort();
+    }));
+
+    let source = match arguments.as_slice() {
+        [] => Source::Defaults,
+        [file] => Source::File(file.into()),
+        _ => Source::Arguments(arguments),
+    };
+    let loaded =
+        match config::load(source, &Flags::collect(defines, |name| std::env::var(name).ok())) {
+            Ok(loaded) => loaded,
+            Err(error) => return fail(error, BAD_CONFIGURATION),
+        };
+    loaded.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+    let data_dir = loaded.config.storage.data_dir.clone();
+    let listening = |address: SocketAddr| {
+        let reachable = if address.ip().is_unspecified() {
+            (Ipv4Addr::LOCALHOST, address.port()).into()
+        } else {
+            address
+        };
+        tracing::info!(
+            "Rookery {} is listening on {address}, with its data in {}",
+            env!("CARGO_PKG_VERSION"),
+            data_dir.display()
+        );
+        tracing::info!(
+            "Connect with any ZooKeeper client, for example: zkCli.sh -server {reachable}"
+        );
+    };
+    server::run(loaded.config, listening)
+        .map_or_else(|error| fail(&error, error.exit_code()), |()| ExitCode::SUCCESS)
+}
+
+fn fail(error: impl std::fmt::Display, code: u8) -> ExitCode {
+    eprintln!("rookery: {error}");
+    ExitCode::from(code)
+}

@@ -1,0 +1,233 @@
+//! Taking requests in: what is answered here, what goes to the replica, and what must wait.
+
+use super::conversation::{Conversation, Phase, Queued, Work};
+use crate::jute::{Jute, Malformed, Nullable};
+use crate::pipeline::{Request, SessionKind, Shared, State, read};
+use crate::proto::client::{
+    AuthRequest, ConnectRequest, Lifetime, NodeWrite, ReconfigRequest, RequestHeader,
+};
+use crate::proto::frame::Frames;
+use crate::proto::multi::Multi;
+use crate::proto::{ErrorCode, Zxid, op};
+use crate::rate_limit::warn_rarely;
+use crate::session::{self, Millis};
+
+/// Past this much unsent output and queued work, a connection admits nothing more.
+const BUDGET: usize = 4 << 20;
+/// Past this much output it is sent before more is made: the read lock is held meanwhile, and
+/// the bytes are still in the cache.
+const OUTPUT_BATCH: usize = 256 * 1024;
+/// What a queued request and its reply take besides their variable parts.
+const FIXED_COST: usize = 256;
+
+impl Conversation {
+    pub fn admit(
+        &mut self,
+        shared: &Shared,
+        state: &State,
+        frames: &mut Frames,
+        now: Millis,
+        requests: &mut Vec<Request>,
+    ) -> bool {
+        let received_before = self.traffic.received;
+        while let Some(frame) = frames.peek() {
+            let is_full = self.output.len() >= OUTPUT_BATCH
+                || self.queued_cost >= BUDGET
+                || self.queue.len() >= shared.config.client.outstanding_limit.max(1);
+            let taken = match self.phase {
+                Phase::Greeting => self.greet(shared, frame, now, requests).map(|()| true),
+                Phase::Serving if !is_full => {
+                    self.take(shared, state, frames, frame, now, requests)
+                }
+                _ => Ok(false),
+            };
+            match taken {
+                Ok(true) => self.traffic.received += 1,
+                Ok(false) => break,
+                // What came before is answered first.
+                Err(Malformed) if !self.queue.is_empty() => break,
+                Err(Malformed) => self.reject("it sent a malformed frame"),
+            }
+            frames.skip();
+        }
+        self.traffic.received > received_before
+    }
+
+    fn greet(
+        &mut self,
+        shared: &Shared,
+        frame: &[u8],
+        now: Millis,
+        requests: &mut Vec<Request>,
+    ) -> Result<(), Malformed> {
+        let request = ConnectRequest::decode(frame)?;
+        let limits = &shared.config.client;
+        let timeout_ms = request
+            .timeout_ms
+            .max(limits.min_session_timeout_ms)
+            .min(limits.max_session_timeout_ms);
+        self.phase = Phase::Connecting {
+            timeout_ms,
+            has_read_only_flag: request.read_only.0.is_some(),
+            since: now,
+        };
+        requests.push(Request::Connect {
+            session: request.session,
+            timeout_ms,
+            has_password: session::is_password(request.session, request.password),
+            seen: request.last_zxid_seen,
+            accepts_read_only: request.read_only.0 == Some(true),
+        });
+        Ok(())
+    }
+
+    /// Tells whether the frame was taken. If not, it waits for earlier requests to finish.
+    #[inline]
+    fn take(
+        &mut self,
+        shared: &Shared,
+        state: &State,
+        frames: &Frames,
+        frame: &[u8],
+        now: Millis,
+        requests: &mut Vec<Request>,
+    ) -> Result<bool, Malformed> {
+        let (body, header) = RequestHeader::parse(frame)?;
+        let is_first = self.queue.is_empty();
+        let mut cost = FIXED_COST + body.len();
+        let work = match header.op {
+            op if read::is_read(op) && is_first => {
+                self.read(shared, state, header, body);
+                self.traffic.answer(0);
+                return Ok(true);
+            }
+            op if read::is_read(op) => {
+                cost += read::estimate(&state.database.tree, op, body);
+                Work::Read(frames.keep(body))
+            }
+            op::SYNC => match Nullable::decode(body) {
+                _ if self.kind == SessionKind::ReadOnly => Work::Refusal(ErrorCode::NOT_READ_ONLY),
+                Err(Malformed) => Work::Refusal(ErrorCode::MARSHALLING),
+                Ok(path) => {
+                    requests.push(Request::Sync);
+                    self.queued_syncs += 1;
+                    Work::Sync(path.to_bytes())
+                }
+            },
+            // A write can commit before an earlier sync is confirmed, and the reads between
+            // the two must not see it.
+            op if is_write(op) && self.queued_syncs > 0 => return Ok(false),
+            op if is_write(op) => match self.screen(shared, op, body) {
+                Err(error) => Work::Refusal(error),
+                Ok(creates_ephemeral) => {
+                    let (xid, body, ids) = (header.xid, frames.keep(body), self.ids.clone());
+                    requests.push(Request::Write { xid, op, body, ids, creates_ephemeral });
+                    if op == op::CLOSE_SESSION {
+                        self.phase = Phase::Leaving;
+                    }
+                    Work::Write
+                }
+            },
+            // The rest change or end the connection, which earlier requests must not notice.
+            _ if !is_first => return Ok(false),
+            _ => return self.control(shared, header, body).map(|()| true),
+        };
+        match work {
+            Work::Refusal(error) if is_first => {
+                self.reply(header.xid, state.database.last_zxid, error, &[]);
+                self.traffic.answer(0);
+            }
+            work => {
+                self.queued_cost += cost;
+                self.queue.push_back(Queued { header, work, cost, since: now });
+            }
+        }
+        Ok(true)
+    }
+
+    /// Refuses the writes that must not reach a leader, since a Java one mishandles them or
+    /// cannot know better. Tells whether the write makes an ephemeral node.
+    #[inline]
+    fn screen(&self, shared: &Shared, op: i32, body: &[u8]) -> Result<bool, ErrorCode> {
+        let malformed = || {
+            warn_rarely!("Session {:#x} sent a malformed request with opcode {op}", self.session);
+            ErrorCode::MARSHALLING
+        };
+        let has_local_sessions =
+            shared.config.ensemble.as_ref().is_some_and(|ensemble| ensemble.local_sessions);
+        let creates_ephemeral = match op {
+            op::CLOSE_SESSION => false,
+            _ if self.kind == SessionKind::ReadOnly => return Err(ErrorCode::NOT_READ_ONLY),
+            op::MULTI => {
+                has_local_sessions
+                    && Multi::decode(body)
+                        .is_ok_and(|multi| multi.writes.iter().any(NodeWrite::creates_ephemeral))
+            }
+            op::RECONFIG => {
+                ReconfigRequest::decode(body).map(|_| false).map_err(|_| malformed())?
+            }
+            _ => match NodeWrite::parse(op, body).map_err(|_| malformed())?.1 {
+                NodeWrite::Create(create)
+                    if op == op::CREATE_TTL
+                        && create.ttl_ms < 0
+                        && create.lifetime().is_some_and(|kind| kind != Lifetime::Ttl) =>
+                {
+                    return Err(ErrorCode::BAD_ARGUMENTS);
+                }
+                write => write.creates_ephemeral(),
+            },
+        };
+        if creates_ephemeral && self.kind == SessionKind::LocalOnly {
+            return Err(ErrorCode::EPHEMERAL_ON_LOCAL_SESSION);
+        }
+        Ok(creates_ephemeral)
+    }
+
+    fn control(
+        &mut self,
+        shared: &Shared,
+        RequestHeader { xid, op }: RequestHeader,
+        body: &[u8],
+    ) -> Result<(), Malformed> {
+        match op {
+            op::AUTH => match shared.access.authenticate(&self.ids, &AuthRequest::decode(body)?) {
+                Ok(ids) => {
+                    self.ids = ids;
+                    self.reply(xid, Zxid::ZERO, ErrorCode::OK, &[]);
+                }
+                Err(error) => {
+                    self.reply(xid, Zxid::ZERO, error, &[]);
+                    self.reject("its authentication failed");
+                }
+            },
+            // What a server with no SASL set-up answers: no error and no token.
+            op::SASL => {
+                Nullable::decode(body)?;
+                self.reply(xid, Zxid::ZERO, ErrorCode::OK, &None.to_bytes());
+            }
+            _ => {
+                self.reply(xid, Zxid::NONE, ErrorCode::UNIMPLEMENTED, &[]);
+                self.reject(&format!("it sent the unknown opcode {op}"));
+            }
+        }
+        self.traffic.answer(0);
+        Ok(())
+    }
+}
+
+fn is_write(op: i32) -> bool {
+    use op::*;
+    matches!(
+        op,
+        CREATE
+            | CREATE2
+            | CREATE_CONTAINER
+            | CREATE_TTL
+            | DELETE
+            | SET_DATA
+            | SET_ACL
+            | MULTI
+            | RECONFIG
+            | CLOSE_SESSION
+    )
+}

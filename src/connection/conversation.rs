@@ -1,0 +1,246 @@
+//! The queue of unanswered requests, and the output that answering them makes.
+
+use std::collections::VecDeque;
+use std::net::SocketAddr;
+
+use bytes::Bytes;
+
+use super::Status;
+use crate::auth::Identities;
+use crate::jute::{Jute, Trailing, write_sized};
+use crate::metrics::Traffic;
+use crate::pipeline::read::{self, Reader};
+use crate::pipeline::{SessionKind, Shared, State};
+use crate::proto::client::{self, ConnectResponse, EventKind, RequestHeader};
+use crate::proto::{ErrorCode, SessionId, Zxid, op, perm};
+use crate::rate_limit::warn_rarely;
+use crate::session::{self, Millis};
+use crate::tree::Acl;
+use crate::watch::WatcherId;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Phase {
+    Greeting,
+    /// The handshake is with the replica.
+    Connecting {
+        timeout_ms: i32,
+        has_read_only_flag: bool,
+        since: Millis,
+    },
+    Serving,
+    /// closeSession is under way, and nothing after it counts.
+    Leaving,
+    Closed,
+}
+
+pub enum Work {
+    /// Waits for the replica.
+    Write,
+    /// Waits for the replica, and echoes these bytes.
+    Sync(Vec<u8>),
+    Read(Bytes),
+    Refusal(ErrorCode),
+}
+
+pub struct Queued {
+    pub header: RequestHeader,
+    pub work: Work,
+    /// The bytes that it holds, and that its reply is expected to take.
+    pub cost: usize,
+    pub since: Millis,
+}
+
+pub struct Conversation {
+    id: WatcherId,
+    peer: SocketAddr,
+    pub session: SessionId,
+    pub kind: SessionKind,
+    pub phase: Phase,
+    pub ids: Identities,
+    pub queue: VecDeque<Queued>,
+    pub queued_cost: usize,
+    pub queued_syncs: usize,
+    pub output: Vec<u8>,
+    pub traffic: Traffic,
+    is_woken: bool,
+}
+
+impl Conversation {
+    pub fn new(id: WatcherId, peer: SocketAddr) -> Self {
+        Self {
+            id,
+            peer,
+            session: 0,
+            kind: SessionKind::Full,
+            phase: Phase::Greeting,
+            ids: Identities::of_address(peer.ip()),
+            queue: VecDeque::new(),
+            queued_cost: 0,
+            queued_syncs: 0,
+            output: Vec::new(),
+            traffic: Traffic::default(),
+            is_woken: false,
+        }
+    }
+
+    pub fn status(&self) -> Status {
+        match self.phase {
+            Phase::Greeting | Phase::Connecting { .. } => Status::Opening,
+            Phase::Serving | Phase::Leaving => Status::Open,
+            Phase::Closed => Status::Closed,
+        }
+    }
+
+    pub fn queued(&self) -> usize {
+        self.queue.len()
+    }
+
+    pub fn needs_waking(&mut self) -> bool {
+        !std::mem::replace(&mut self.is_woken, true) || self.phase == Phase::Closed
+    }
+
+    pub fn take_output(&mut self, sent: &mut Vec<u8>) -> Status {
+        self.is_woken = false;
+        if !self.output.is_empty() {
+            std::mem::swap(&mut self.output, sent);
+        }
+        self.status()
+    }
+
+    pub fn close(&mut self, why: &str) {
+        if std::mem::replace(&mut self.phase, Phase::Closed) != Phase::Closed {
+            tracing::debug!(
+                "Closed the connection from {} (session {:#x}): {why}",
+                self.peer,
+                self.session
+            );
+            self.queue = VecDeque::new();
+        }
+    }
+
+    /// Closes the connection for a fault of the client's.
+    pub fn reject(&mut self, why: &str) {
+        warn_rarely!(
+            "Closing the connection from {} (session {:#x}): {why}",
+            self.peer,
+            self.session
+        );
+        self.close(why);
+    }
+
+    #[inline]
+    pub fn complete(
+        &mut self,
+        shared: &Shared,
+        state: &State,
+        error: ErrorCode,
+        body: &[u8],
+        now: Millis,
+    ) {
+        match self.phase {
+            Phase::Greeting | Phase::Closed => return,
+            Phase::Connecting { timeout_ms, has_read_only_flag, since } => {
+                self.traffic.answer(now.saturating_sub(since));
+                return self.answer_handshake(
+                    error == ErrorCode::OK,
+                    timeout_ms,
+                    has_read_only_flag,
+                );
+            }
+            // No reply, as in ZooKeeper: the client is no longer listening here.
+            _ if error == ErrorCode::SESSION_MOVED => {
+                return self.close("its session has moved to another server");
+            }
+            Phase::Serving | Phase::Leaving => {}
+        }
+        let done = self.dequeue(now);
+        let body = match &done.work {
+            Work::Write => body,
+            Work::Sync(path) => path,
+            Work::Read(_) | Work::Refusal(_) => unreachable!("answered as soon as it was first"),
+        };
+        self.reply(done.header.xid, state.database.last_zxid, error, body);
+        if done.header.op == op::CLOSE_SESSION {
+            return self.close("the client closed its session");
+        }
+        while self
+            .queue
+            .front()
+            .is_some_and(|next| matches!(next.work, Work::Read(_) | Work::Refusal(_)))
+        {
+            let next = self.dequeue(now);
+            match next.work {
+                Work::Read(body) => self.read(shared, state, next.header, &body),
+                Work::Refusal(error) => {
+                    self.reply(next.header.xid, state.database.last_zxid, error, &[])
+                }
+                Work::Write | Work::Sync(_) => unreachable!("not answered here"),
+            }
+            self.drop_if_hopeless(shared);
+        }
+    }
+
+    pub fn notify(&mut self, shared: &Shared, kind: EventKind, path: &[u8], zxid: Zxid, acl: &Acl) {
+        if self.phase != Phase::Closed
+            && shared.access.check(acl, perm::READ, self.ids.list()).is_ok()
+        {
+            client::write_event(&mut self.output, kind, path, zxid);
+            self.traffic.sent += 1;
+            self.drop_if_hopeless(shared);
+        }
+    }
+
+    #[inline]
+    pub fn read(&mut self, shared: &Shared, state: &State, header: RequestHeader, body: &[u8]) {
+        let reader =
+            Reader { shared, state, ids: self.ids.list(), session: self.session, watcher: self.id };
+        reader.answer(header, body, &mut self.output);
+    }
+
+    #[inline]
+    pub fn reply(&mut self, xid: i32, zxid: Zxid, error: ErrorCode, body: &[u8]) {
+        client::write_reply(&mut self.output, xid, zxid, |out| {
+            out.extend_from_slice(body);
+            if error == ErrorCode::OK { Ok(()) } else { Err(error) }
+        });
+    }
+
+    #[inline]
+    fn dequeue(&mut self, now: Millis) -> Queued {
+        let queued = self.queue.pop_front().expect("each completion has its request");
+        self.queued_cost -= queued.cost;
+        self.queued_syncs -= usize::from(matches!(queued.work, Work::Sync(_)));
+        self.traffic.answer(now.saturating_sub(queued.since));
+        queued
+    }
+
+    fn answer_handshake(&mut self, is_live: bool, timeout_ms: i32, has_read_only_flag: bool) {
+        let (timeout_ms, session, password) = if is_live {
+            (timeout_ms, self.session, session::password(self.session))
+        } else {
+            (0, 0, [0; 16])
+        };
+        let read_only = Trailing(has_read_only_flag.then_some(self.kind == SessionKind::ReadOnly));
+        let response = ConnectResponse {
+            protocol_version: 0,
+            timeout_ms,
+            session,
+            password: &password,
+            read_only,
+        };
+        write_sized(&mut self.output, |out| response.write(out));
+        self.phase = Phase::Serving;
+        if !is_live {
+            self.close("its session has expired, or its password is wrong");
+        }
+    }
+
+    /// The final stage never waits for a client, so one that lets output pile up is cut off.
+    #[inline]
+    fn drop_if_hopeless(&mut self, shared: &Shared) {
+        if self.output.len() > 2 * read::reply_limit(shared) {
+            self.output = Vec::new();
+            self.reject("it does not read what it asked for");
+        }
+    }
+}

@@ -1,0 +1,134 @@
+//! One client's state machine: frames and completions in, bytes out.
+//!
+//! Replies leave in the order of the requests. A read with nothing ahead of it is answered at
+//! once. One that stands behind a write waits in the queue, and the final stage answers it right
+//! after that write, so the writes behind it need not wait for it.
+
+mod admit;
+mod conversation;
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use parking_lot::Mutex;
+
+use crate::metrics::Traffic;
+use crate::pipeline::{Client, Request, SessionKind, Shared, State};
+use crate::proto::client::EventKind;
+use crate::proto::frame::Frames;
+use crate::proto::{ErrorCode, SessionId, Zxid};
+use crate::session::Millis;
+use crate::tree::Acl;
+use crate::watch::WatcherId;
+use conversation::Conversation;
+
+pub struct Connection {
+    id: WatcherId,
+    peer: SocketAddr,
+    shared: Arc<Shared>,
+    last_heard: AtomicU64,
+    conversation: Mutex<Conversation>,
+    wake: Box<dyn Fn() + Send + Sync>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Status {
+    /// The handshake has not been answered.
+    Opening,
+    Open,
+    /// Nothing will follow the output that was just taken.
+    Closed,
+}
+
+/// A connection as an operator sees it.
+#[derive(Clone, Copy, Debug)]
+pub struct Summary {
+    pub peer: SocketAddr,
+    pub queued: usize,
+    pub traffic: Traffic,
+}
+
+impl Connection {
+    /// `wake` is called when there is output to take, or room for more requests.
+    pub fn new(
+        id: WatcherId,
+        peer: SocketAddr,
+        shared: Arc<Shared>,
+        wake: impl Fn() + Send + Sync + 'static,
+    ) -> Arc<Self> {
+        let conversation = Mutex::new(Conversation::new(id, peer));
+        Arc::new(Self {
+            id,
+            peer,
+            shared,
+            last_heard: AtomicU64::new(0),
+            conversation,
+            wake: Box::new(wake),
+        })
+    }
+
+    /// Takes as many frames as order and budget allow, and tells whether it took any. What it adds
+    /// to `requests` must be submitted before the next call.
+    pub fn receive(&self, frames: &mut Frames, now: Millis, requests: &mut Vec<Request>) -> bool {
+        let state = self.shared.state.read();
+        let took_any = self.conversation.lock().admit(&self.shared, &state, frames, now, requests);
+        if took_any {
+            self.last_heard.store(now, Relaxed);
+        }
+        took_any
+    }
+
+    /// Swaps the waiting output for `sent`, an empty buffer.
+    pub fn take_output(&self, sent: &mut Vec<u8>) -> Status {
+        self.conversation.lock().take_output(sent)
+    }
+
+    /// Whether the server has ended the connection, whatever output remains.
+    pub fn is_closed(&self) -> bool {
+        self.conversation.lock().status() == Status::Closed
+    }
+
+    pub fn summary(&self) -> Summary {
+        let conversation = self.conversation.lock();
+        Summary { peer: self.peer, queued: conversation.queued(), traffic: conversation.traffic }
+    }
+}
+
+impl Client for Connection {
+    fn id(&self) -> WatcherId {
+        self.id
+    }
+
+    fn last_heard(&self) -> Millis {
+        self.last_heard.load(Relaxed)
+    }
+
+    fn assign(&self, session: SessionId, kind: SessionKind) {
+        let mut conversation = self.conversation.lock();
+        (conversation.session, conversation.kind) = (session, kind);
+    }
+
+    fn complete(&self, error: ErrorCode, body: &[u8], state: &State, now: Millis) -> bool {
+        let mut conversation = self.conversation.lock();
+        conversation.complete(&self.shared, state, error, body, now);
+        conversation.needs_waking()
+    }
+
+    fn notify(&self, kind: EventKind, path: &[u8], zxid: Zxid, acl: &Acl) -> bool {
+        let mut conversation = self.conversation.lock();
+        conversation.notify(&self.shared, kind, path, zxid, acl);
+        conversation.needs_waking()
+    }
+
+    fn close(&self, why: &str) -> bool {
+        let mut conversation = self.conversation.lock();
+        conversation.close(why);
+        // Even a connection that is stuck sending must learn that it is over.
+        true
+    }
+
+    fn wake(&self) {
+        (self.wake)();
+    }
+}

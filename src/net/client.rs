@@ -1,0 +1,203 @@
+//! One task for each client socket.
+
+use std::io;
+use std::net::SocketAddr;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::BytesMut;
+use parking_lot::Mutex;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
+use tokio::sync::Notify;
+use tokio_util::codec::Decoder;
+
+use super::codec::{ClientCodec, Incoming};
+use super::hub::Hub;
+use super::registry::Registry;
+use super::socket::{self, Outgoing};
+use crate::admin::{Command, View};
+use crate::connection::{Connection, Status};
+use crate::pipeline::{Client, Shared};
+use crate::proto::frame::Frames;
+use crate::rate_limit::warn_rarely;
+use crate::storage::Directory;
+
+/// The read buffer follows what the client has been sending, between these sizes.
+const READ_SIZE: std::ops::RangeInclusive<usize> = 1024..=256 * 1024;
+
+pub struct ClientPort {
+    hub: Arc<Hub>,
+    shared: Arc<Shared>,
+    directory: Arc<Directory>,
+    registry: Mutex<Registry>,
+}
+
+enum End {
+    /// The state machine closed the connection, and has said why.
+    Closed,
+    Command(&'static Command),
+}
+
+impl ClientPort {
+    pub fn new(hub: Arc<Hub>, shared: Arc<Shared>, directory: Arc<Directory>) -> Arc<Self> {
+        Arc::new(Self { hub, shared, directory, registry: Mutex::default() })
+    }
+
+    pub fn accept(self: &Arc<Self>, stream: TcpStream, peer: SocketAddr) {
+        let wake = Arc::new(Notify::new());
+        let make = |id| {
+            let wake = wake.clone();
+            Connection::new(id, peer, self.shared.clone(), move || wake.notify_one())
+        };
+        let admitted = self.registry.lock().admit(&self.shared.config.client, peer.ip(), make);
+        match admitted {
+            Ok(connection) => drop(tokio::spawn(self.clone().serve(stream, connection, wake))),
+            Err(why) => warn_rarely!("Refused a connection from {peer}: {why}"),
+        }
+    }
+
+    /// Whether any connection that had a session has yet to hand its last bytes to the kernel.
+    pub fn has_unsent_replies(&self) -> bool {
+        self.registry.lock().open.values().any(|connection| connection.is_closed())
+    }
+
+    async fn serve(
+        self: Arc<Self>,
+        mut stream: TcpStream,
+        connection: Arc<Connection>,
+        wake: Arc<Notify>,
+    ) {
+        let mut outgoing = Outgoing::default();
+        let end = self.converse(&mut stream, &connection, &wake, &mut outgoing).await;
+        let mut last = outgoing.unsent().to_vec();
+        let why = match end {
+            Ok(End::Closed) => "it was closed".to_owned(),
+            Ok(End::Command(command)) => {
+                last = self.answer(command, &stream).into_bytes();
+                "its command was answered".to_owned()
+            }
+            Err(error)
+                if matches!(error.kind(), io::ErrorKind::InvalidData | io::ErrorKind::TimedOut) =>
+            {
+                warn_rarely!("Closing the connection from {}: {error}", connection.summary().peer);
+                error.to_string()
+            }
+            Err(error) => error.to_string(),
+        };
+        self.hub.turn().detach(&*connection, &why);
+        let mut more = Vec::new();
+        connection.take_output(&mut more);
+        last.append(&mut more);
+        let unsent = &last[stream.try_write(&last).unwrap_or(0)..];
+        // A client that has all its replies may connect again at once, and must find room.
+        if unsent.is_empty() {
+            self.registry.lock().release(&connection);
+        }
+        socket::finish(stream, unsent).await;
+        if !unsent.is_empty() {
+            self.registry.lock().release(&connection);
+        }
+    }
+
+    async fn converse(
+        &self,
+        stream: &mut TcpStream,
+        connection: &Arc<Connection>,
+        wake: &Notify,
+        outgoing: &mut Outgoing,
+    ) -> io::Result<End> {
+        let config = &self.shared.config;
+        socket::tune(stream, config.client.keepalive)?;
+        let client: Arc<dyn Client> = connection.clone();
+        let (mut reader, mut writer) = stream.split();
+        let mut codec = ClientCodec::new(config.data.max_frame);
+        let (mut input, mut read_size) = (BytesMut::new(), *READ_SIZE.start());
+        let (mut frames, mut requests) = (Frames::default(), Vec::new());
+        let (mut status, mut is_held) = (Status::Opening, false);
+        let mut pressure = self.hub.pressure();
+        let mut handshake_limit = pin!(tokio::time::sleep(Duration::from_millis(
+            config.client.handshake_timeout_ms.into()
+        )));
+        loop {
+            if frames.is_empty() {
+                // Lets go of the last batch, so that its buffer can be used again.
+                frames = Frames::default();
+                match codec.decode(&mut input)? {
+                    Some(Incoming::Command(command)) => return Ok(End::Command(command)),
+                    Some(Incoming::Frames(whole)) => frames = whole,
+                    None => {}
+                }
+            }
+            let took_any = !frames.is_empty()
+                && !is_held
+                && connection.receive(&mut frames, self.hub.now(), &mut requests);
+            if !requests.is_empty() {
+                let mut turn = self.hub.turn();
+                turn.submit(&client, requests.drain(..));
+                is_held = turn.is_congested();
+            }
+            match outgoing.spare() {
+                Some(spare) => status = connection.take_output(spare),
+                None if connection.is_closed() => status = Status::Closed,
+                None => {}
+            }
+            if status == Status::Closed {
+                return Ok(End::Closed);
+            }
+            // More may be waiting in the buffer: a bad length, or frames held to the handshake's limit.
+            if took_any && frames.is_empty() && outgoing.unsent().is_empty() {
+                continue;
+            }
+            if frames.is_empty() && outgoing.unsent().is_empty() {
+                make_room(&mut input, read_size);
+            }
+            let room = input.capacity() - input.len();
+            tokio::select! {
+                biased;
+                written = writer.write(outgoing.unsent()), if !outgoing.unsent().is_empty() => outgoing.advance(written?),
+                () = wake.notified() => {}
+                read = reader.read_buf(&mut input), if frames.is_empty() && room > 0 => match read? {
+                    0 => return Err(io::Error::new(io::ErrorKind::UnexpectedEof, "the client closed it")),
+                    count if count == room => read_size = (read_size * 2).min(*READ_SIZE.end()),
+                    count if count < read_size / 8 => read_size = (read_size / 2).max(*READ_SIZE.start()),
+                    _ => {}
+                },
+                _ = pressure.wait_for(|pressure| !pressure.is_congested), if is_held => is_held = false,
+                () = &mut handshake_limit, if status == Status::Opening => {
+                    return Err(io::Error::new(io::ErrorKind::TimedOut, "its handshake did not finish in time"));
+                }
+            }
+        }
+    }
+
+    fn answer(&self, command: &Command, stream: &TcpStream) -> String {
+        let report = self.hub.turn().report();
+        let registry = self.registry.lock();
+        let (connections, past_traffic) =
+            (registry.open.values().map(|open| open.summary()).collect(), registry.past_traffic);
+        drop(registry);
+        let client_port = stream.local_addr().map_or(0, |address| address.port());
+        command.answer(&View {
+            shared: &self.shared,
+            directory: &self.directory,
+            report,
+            client_port,
+            connections,
+            past_traffic,
+        })
+    }
+}
+
+/// Memory follows the bytes that have come, and goes back after a burst.
+fn make_room(input: &mut BytesMut, read_size: usize) {
+    if input.is_empty()
+        && (input.try_reclaim(read_size * 8)
+            || input.capacity() < read_size / 2 && !input.try_reclaim(read_size))
+    {
+        *input = BytesMut::with_capacity(read_size);
+    } else if input.capacity() - input.len() < read_size / 2 {
+        input.reserve(read_size);
+    }
+}

@@ -1,0 +1,129 @@
+//! Listening, dialling and closing. Host names are resolved anew at each use.
+
+use std::io;
+use std::net::{Ipv6Addr, SocketAddr};
+use std::time::Duration;
+
+use socket2::{Domain, SockRef, Socket, Type};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use tokio::net::{TcpListener, TcpStream, lookup_host};
+use tokio::task::JoinSet;
+use tokio::time::{sleep, timeout};
+
+use crate::config::{Endpoint, EnsembleConfig};
+use crate::rate_limit::warn_rarely;
+
+/// The kernel lowers this to its own limit.
+const DEFAULT_BACKLOG: u32 = 4096;
+/// How long a closing connection may take over its last bytes.
+const LINGER: Duration = Duration::from_secs(2);
+
+pub async fn listen(endpoint: &Endpoint, backlog: Option<u32>) -> io::Result<TcpListener> {
+    let bind = |address: SocketAddr| {
+        let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
+        if address.is_ipv6() {
+            socket.set_only_v6(false)?;
+        }
+        socket.set_reuse_address(true)?;
+        socket.set_nonblocking(true)?;
+        socket.bind(&address.into())?;
+        socket.listen(backlog.unwrap_or(DEFAULT_BACKLOG).min(i32::MAX as u32) as i32)?;
+        TcpListener::from_std(socket.into())
+    };
+    // As in Java, all addresses means those of both families, and a name means its IPv4 address.
+    if endpoint.is_wildcard()
+        && let Ok(listener) = bind((Ipv6Addr::UNSPECIFIED, endpoint.port).into())
+    {
+        return Ok(listener);
+    }
+    let address =
+        lookup_host((endpoint.host.as_str(), endpoint.port)).await?.min_by_key(SocketAddr::is_ipv6);
+    bind(address.ok_or(io::ErrorKind::AddrNotAvailable)?)
+}
+
+pub async fn accept_forever(listener: TcpListener, mut serve: impl FnMut(TcpStream, SocketAddr)) {
+    loop {
+        match listener.accept().await {
+            Ok((stream, peer)) => {
+                serve(stream, SocketAddr::new(peer.ip().to_canonical(), peer.port()))
+            }
+            Err(error) => {
+                warn_rarely!("Cannot accept a connection: {error}");
+                // Out of descriptors, most likely. Trying again at once would spin.
+                sleep(Duration::from_millis(50)).await;
+            }
+        }
+    }
+}
+
+/// Dials all addresses together, and keeps the first that answers.
+pub async fn dial(addresses: Vec<Endpoint>, settings: &EnsembleConfig) -> io::Result<TcpStream> {
+    let mut dials: JoinSet<_> = addresses
+        .into_iter()
+        .map(|address| TcpStream::connect((address.host, address.port)))
+        .collect();
+    let first = async {
+        let mut failure = io::ErrorKind::AddrNotAvailable.into();
+        while let Some(dialled) = dials.join_next().await {
+            match dialled? {
+                // Dialling a free local port over and over can connect a socket to itself.
+                Ok(stream) if stream.local_addr()? == stream.peer_addr()? => {}
+                Ok(stream) => return Ok(stream),
+                Err(error) => failure = error,
+            }
+        }
+        Err(failure)
+    };
+    timeout(Duration::from_millis(settings.dial_timeout_ms), first).await?
+}
+
+pub fn tune(stream: &TcpStream, keepalive: bool) -> io::Result<()> {
+    stream.set_nodelay(true)?;
+    SockRef::from(stream).set_keepalive(keepalive)
+}
+
+/// Sends the last bytes and closes. Reading on until the other side closes too keeps the kernel
+/// from answering unread input with a reset, which could destroy those bytes.
+pub async fn finish(mut stream: impl AsyncRead + AsyncWrite + Unpin, last: &[u8]) {
+    let linger = async {
+        stream.write_all(last).await?;
+        stream.shutdown().await?;
+        let mut discarded = vec![0; 4096];
+        while stream.read(&mut discarded).await? > 0 {}
+        io::Result::Ok(())
+    };
+    // The connection is over whether or not this works.
+    let _ = timeout(LINGER, linger).await;
+}
+
+/// Bytes being sent, in a buffer that is swapped with the state machine's.
+#[derive(Default)]
+pub struct Outgoing {
+    bytes: Vec<u8>,
+    sent: usize,
+}
+
+impl Outgoing {
+    pub fn unsent(&self) -> &[u8] {
+        &self.bytes[self.sent..]
+    }
+
+    pub fn advance(&mut self, count: usize) {
+        self.sent += count;
+    }
+
+    /// The buffer, emptied for refilling, once all of it has been sent.
+    pub fn spare(&mut self) -> Option<&mut Vec<u8>> {
+        /// A buffer is not kept at a size that one burst gave it.
+        const ALWAYS_KEPT: usize = 16 * 1024;
+        if !self.unsent().is_empty() {
+            return None;
+        }
+        if self.bytes.capacity() > ALWAYS_KEPT.max(self.sent * 16) && self.sent > 0 {
+            self.bytes = Vec::new();
+        }
+        self.bytes.clear();
+        self.sent = 0;
+        Some(&mut self.bytes)
+    }
+}

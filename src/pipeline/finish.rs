@@ -1,0 +1,142 @@
+//! The final stage: applies committed transactions in order, fires watches and answers.
+
+use std::sync::Arc;
+
+use super::{Client, Shared, State, Watchers};
+use crate::jute::Jute;
+use crate::proto::client::{DataResponse, EventKind};
+use crate::proto::multi::{self, MultiHeader};
+use crate::proto::txn::Txn;
+use crate::proto::{ErrorCode, Zxid, op};
+use crate::rate_limit::warn_rarely;
+use crate::session::Millis;
+use crate::tree::{Acl, Observer, Outcome};
+
+#[derive(Default)]
+pub struct Finish {
+    reply: Vec<u8>,
+    /// Connections that have something new to send.
+    pub to_wake: Vec<Arc<dyn Client>>,
+}
+
+impl Finish {
+    /// `writer` is the connection that waits for this transaction, if it is on this server.
+    #[inline]
+    pub fn apply(
+        &mut self,
+        shared: &Shared,
+        state: &mut State,
+        txn: &Txn,
+        writer: Option<&Arc<dyn Client>>,
+        now: Millis,
+    ) {
+        let view = txn.view();
+        self.reply.clear();
+        let mut effects = Effects {
+            watchers: state.watchers.get_mut(),
+            to_wake: &mut self.to_wake,
+            zxid: txn.zxid(),
+            reply: writer.map(|_| &mut self.reply),
+            in_multi: view.header.op == op::MULTI,
+            error: ErrorCode::OK,
+        };
+        state.database.apply(&view, &mut effects);
+        let Effects { error, in_multi, .. } = effects;
+        if shared.config.data.digest && state.database.digest_agrees(&view) == Some(false) {
+            shared.digest_mismatches.increment();
+            warn_rarely!(
+                "A digest mismatch at {}: this tree differs from the leader's",
+                txn.zxid()
+            );
+        }
+        if let Some(writer) = writer {
+            if in_multi {
+                MultiHeader::END.write(&mut self.reply);
+            }
+            if writer.complete(error, &self.reply, state, now) {
+                self.to_wake.push(writer.clone());
+            }
+        }
+    }
+
+    /// Answers a request that makes no transaction.
+    pub fn answer(
+        &mut self,
+        state: &State,
+        client: &Arc<dyn Client>,
+        error: ErrorCode,
+        now: Millis,
+    ) {
+        if client.complete(error, &[], state, now) {
+            self.to_wake.push(client.clone());
+        }
+    }
+
+    pub fn close(&mut self, client: &Arc<dyn Client>, why: &str) {
+        if client.close(why) {
+            self.to_wake.push(client.clone());
+        }
+    }
+
+    pub fn show_config(&mut self, state: &mut State, text: &[u8], version: Zxid, wall_ms: i64) {
+        let mut effects = Effects {
+            watchers: state.watchers.get_mut(),
+            to_wake: &mut self.to_wake,
+            zxid: state.database.last_zxid,
+            reply: None,
+            in_multi: false,
+            error: ErrorCode::OK,
+        };
+        state.database.show_config(text, version, wall_ms, &mut effects);
+    }
+}
+
+/// Turns what a transaction does into events and a reply.
+struct Effects<'a> {
+    watchers: &'a mut Watchers,
+    to_wake: &'a mut Vec<Arc<dyn Client>>,
+    zxid: Zxid,
+    reply: Option<&'a mut Vec<u8>>,
+    in_multi: bool,
+    error: ErrorCode,
+}
+
+impl Observer for Effects<'_> {
+    #[inline]
+    fn changed(&mut self, kind: EventKind, path: &[u8], acl: &Acl) {
+        for watcher in self.watchers.watches.fire(kind, path) {
+            let client = self.watchers.clients.get(&watcher);
+            self.to_wake
+                .extend(client.filter(|client| client.notify(kind, path, self.zxid, acl)).cloned());
+        }
+    }
+
+    #[inline]
+    fn finished(&mut self, op: i32, outcome: Outcome) {
+        let Some(reply) = self.reply.as_deref_mut() else { return };
+        match outcome {
+            Outcome::Failed(error) if self.in_multi && error != ErrorCode::SESSION_MOVED => {
+                return multi::write_failure(reply, error);
+            }
+            Outcome::Created { .. } if self.in_multi && op != op::CREATE => {
+                MultiHeader::of(op::CREATE2).write(reply)
+            }
+            _ if self.in_multi => MultiHeader::of(op).write(reply),
+            _ => {}
+        }
+        match outcome {
+            Outcome::Created { path, node } => {
+                path.write(reply);
+                if op != op::CREATE {
+                    node.stat().write(reply);
+                }
+            }
+            Outcome::Changed(node) if op == op::RECONFIG => {
+                DataResponse { data: node.data(), stat: node.stat() }.write(reply)
+            }
+            Outcome::Changed(node) => node.stat().write(reply),
+            Outcome::Done => {}
+            Outcome::Failed(error) => self.error = error,
+        }
+    }
+}

@@ -1,0 +1,148 @@
+//! The tree as it will be once every prepared transaction is applied.
+//!
+//! Only the leader's own transactions change the tree, so an entry that has been applied is still
+//! true. Entries are therefore dropped in bulk, when there are many, and not one by one.
+
+use std::sync::Arc;
+
+use hashbrown::HashMap;
+
+use crate::proto::client::Lifetime;
+use crate::proto::{SessionId, StoredStat, Zxid, path};
+use crate::tree::{Acl, Tree, digest};
+
+const SWEEP_FLOOR: usize = 4096;
+
+/// All that checking a write and computing a digest need of a node.
+#[derive(Clone)]
+pub struct Future {
+    pub stat: StoredStat,
+    pub acl: Acl,
+    pub children: usize,
+    pub data_length: usize,
+    pub content_crc: u32,
+}
+
+struct Entry {
+    zxid: Zxid,
+    /// None if the node will be gone.
+    node: Option<Future>,
+}
+
+#[derive(Default)]
+pub struct Overlay {
+    entries: HashMap<Arc<[u8]>, Entry>,
+    /// Ephemeral nodes that may not have reached the tree yet.
+    ephemerals: HashMap<SessionId, Vec<Arc<[u8]>>>,
+    /// How to take back the transaction in the making.
+    undo: Vec<(Arc<[u8]>, Option<Entry>)>,
+    zxid: Zxid,
+    digest: i64,
+    digest_before: i64,
+    sweep_at: usize,
+}
+
+impl Overlay {
+    pub fn new(tree: &Tree) -> Self {
+        Self { digest: tree.digest(), ..Self::default() }
+    }
+
+    /// Starts the transaction `zxid`, when the tree has reached `applied`.
+    #[inline]
+    pub fn begin(&mut self, zxid: Zxid, applied: Zxid) {
+        self.undo.clear();
+        (self.zxid, self.digest_before) = (zxid, self.digest);
+        if self.entries.len() > self.sweep_at {
+            self.entries.retain(|_, entry| entry.zxid > applied);
+            self.ephemerals.retain(|_, paths| {
+                paths.retain(|path| self.entries.contains_key(path));
+                !paths.is_empty()
+            });
+            self.sweep_at = SWEEP_FLOOR.max(self.entries.len() * 2);
+            self.entries.shrink_to(self.sweep_at * 2);
+            self.undo.shrink_to(SWEEP_FLOOR);
+        }
+    }
+
+    pub fn roll_back(&mut self) {
+        self.digest = self.digest_before;
+        for (path, entry) in self.undo.drain(..).rev() {
+            match entry {
+                Some(entry) => self.entries.insert(path, entry),
+                None => self.entries.remove(&path),
+            };
+        }
+    }
+
+    pub fn digest(&self) -> i64 {
+        self.digest
+    }
+
+    #[inline]
+    pub fn get(&self, tree: &Tree, path: &[u8]) -> Option<Future> {
+        if let Some(entry) = self.entries.get(path) {
+            return entry.node.clone();
+        }
+        tree.get(path).map(|node| Future {
+            stat: node.stored_stat(),
+            acl: node.acl().clone(),
+            children: node.child_count(),
+            data_length: node.data_length(),
+            content_crc: node.content_crc(),
+        })
+    }
+
+    /// Changes a node that [`Overlay::get`] gave.
+    #[inline]
+    pub fn change(&mut self, path: &[u8], mut node: Future, change: impl FnOnce(&mut Future)) {
+        self.digest = self.digest.wrapping_sub(share(path, &node));
+        change(&mut node);
+        self.put(path, Some(node));
+    }
+
+    pub fn create(&mut self, tree: &Tree, path: &[u8], node: Future) {
+        let owner = node.stat.owner;
+        let path = self.put(path, Some(node)).clone();
+        if tree.owners().lifetime(owner) == Lifetime::Ephemeral {
+            self.ephemerals.entry(owner).or_default().push(path);
+        }
+    }
+
+    /// Removes a node that [`Overlay::get`] gave from its parent.
+    pub fn delete(&mut self, tree: &Tree, path: &[u8], node: &Future) {
+        self.digest = self.digest.wrapping_sub(share(path, node));
+        self.put(path, None);
+        let (parent_path, _) = path::split(path).expect("a node's path has a slash");
+        let (parent, zxid) = (self.get(tree, parent_path).expect("a node has a parent"), self.zxid);
+        self.change(parent_path, parent, |parent| {
+            parent.children -= 1;
+            parent.stat.child_deleted(zxid);
+        });
+    }
+
+    /// Every path that the session may own, and some that it does not.
+    pub fn take_possible_ephemerals(&mut self, tree: &Tree, session: SessionId) -> Vec<Arc<[u8]>> {
+        let applied = tree.ephemerals_of(session).map(|node| node.path().into());
+        applied.chain(self.ephemerals.remove(&session).unwrap_or_default()).collect()
+    }
+
+    #[inline]
+    fn put(&mut self, path: &[u8], node: Option<Future>) -> &Arc<[u8]> {
+        self.digest = self.digest.wrapping_add(node.as_ref().map_or(0, |node| share(path, node)));
+        let entry = Entry { zxid: self.zxid, node };
+        let undo = match self.entries.get_key_value_mut(path) {
+            Some((path, old)) => (path.clone(), Some(std::mem::replace(old, entry))),
+            None => {
+                let path = Arc::<[u8]>::from(path);
+                self.entries.insert(path.clone(), entry);
+                (path, None)
+            }
+        };
+        &self.undo.push_mut(undo).0
+    }
+}
+
+#[inline]
+fn share(path: &[u8], node: &Future) -> i64 {
+    digest::share(path, node.content_crc, &node.stat)
+}

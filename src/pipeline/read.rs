@@ -1,0 +1,287 @@
+//! Requests that one server answers from its own state, encoded straight into the output.
+
+use super::{Shared, State};
+use crate::auth::{self, IdList};
+use crate::jute::{Jute, Nullable, write_list};
+use crate::proto::client::{
+    self, DataResponse, EventKind, LastingWatches, PING_XID, Paths, ReadRequest, RequestHeader,
+    SetWatchesRequest, WatchRequest,
+};
+use crate::proto::multi::{self, Multi, MultiHeader};
+use crate::proto::{ErrorCode, SessionId, Zxid, op, perm};
+use crate::rate_limit::warn_rarely;
+use crate::tree::{NodeRef, Tree};
+use crate::watch::{Kinds, WatcherId};
+
+/// The longest reply, unless `jute.maxbuffer` is more.
+pub const REPLY_LIMIT: usize = 64 << 20;
+
+type Answered<T = ()> = Result<T, ErrorCode>;
+
+pub fn is_read(op: i32) -> bool {
+    use op::*;
+    matches!(
+        op,
+        EXISTS
+            | GET_DATA
+            | GET_ACL
+            | GET_CHILDREN
+            | GET_CHILDREN2
+            | GET_ALL_CHILDREN_NUMBER
+            | GET_EPHEMERALS
+            | MULTI_READ
+            | PING
+            | WHO_AM_I
+            | SET_WATCHES
+            | SET_WATCHES2
+            | ADD_WATCH
+            | CHECK_WATCHES
+            | REMOVE_WATCHES
+    )
+}
+
+pub fn reply_limit(shared: &Shared) -> usize {
+    REPLY_LIMIT.max(shared.config.data.max_record)
+}
+
+/// Roughly how many bytes of data and names a read would return now.
+pub fn estimate(tree: &Tree, op: i32, body: &[u8]) -> usize {
+    let of_node =
+        |op, request: ReadRequest| match (op, request.path.and_then(|path| tree.get(path))) {
+            (op::GET_DATA, Some(node)) => node.data_length(),
+            (_, Some(node)) => {
+                node.child_count() * node.child_names().next().map_or(0, |name| 4 + name.len())
+            }
+            (_, None) => 0,
+        };
+    match op {
+        op::GET_DATA | op::GET_CHILDREN | op::GET_CHILDREN2 => {
+            ReadRequest::decode(body).map_or(0, |request| of_node(op, request))
+        }
+        op::MULTI_READ => Multi::decode(body)
+            .map_or(0, |multi| multi.reads.iter().map(|&(op, read)| of_node(op, read)).sum()),
+        _ => 0,
+    }
+}
+
+/// One client's view of the state.
+pub struct Reader<'a> {
+    pub shared: &'a Shared,
+    pub state: &'a State,
+    pub ids: IdList<'a>,
+    pub session: SessionId,
+    pub watcher: WatcherId,
+}
+
+impl<'a> Reader<'a> {
+    /// Writes the reply's frame, after any events that must come before it.
+    #[inline]
+    pub fn answer(&self, RequestHeader { xid, op }: RequestHeader, body: &[u8], out: &mut Vec<u8>) {
+        let restored = if matches!(op, op::SET_WATCHES | op::SET_WATCHES2) {
+            self.restore_watches(op, body, out)
+        } else {
+            Ok(())
+        };
+        let xid = if op == op::PING { PING_XID } else { xid };
+        client::write_reply(out, xid, self.state.database.last_zxid, |out| {
+            let start = out.len();
+            restored.and_then(|()| self.write_body(op, body, out))?;
+            self.within_limit(out.len() - start)
+        });
+    }
+
+    #[inline]
+    fn write_body(&self, op: i32, body: &[u8], out: &mut Vec<u8>) -> Answered {
+        match op {
+            op::GET_DATA | op::GET_CHILDREN | op::GET_CHILDREN2 => {
+                self.contents(op, ReadRequest::decode(body)?, out)?
+            }
+            op::EXISTS => self.exists(ReadRequest::decode(body)?)?.stat().write(out),
+            op::GET_ACL => self.acl(Nullable::decode(body)?, out)?,
+            op::GET_ALL_CHILDREN_NUMBER => {
+                let path = Nullable::decode(body)?;
+                // ZooKeeper counts the paths that start with this one and a slash, which for the
+                // empty path takes in the root.
+                let count = self.permitted(path, perm::READ)?.descendant_count()
+                    + usize::from(path == Some(b""));
+                (count as i32).write(out);
+            }
+            op::GET_EPHEMERALS => self.ephemerals(<&[u8]>::decode(body)?, out),
+            op::MULTI_READ => self.multi(body, out)?,
+            op::WHO_AM_I => write_list(out, self.ids.iter().map(|id| self.shared.access.user(id))),
+            op::ADD_WATCH => {
+                let WatchRequest { path, kind } = WatchRequest::decode(body)?;
+                let kinds = [Kinds::PERSISTENT, Kinds::RECURSIVE].get(kind as usize).copied();
+                self.watch(path.unwrap_or_default(), kinds.ok_or(ErrorCode::MARSHALLING)?);
+                ErrorCode::OK.write(out);
+            }
+            op::CHECK_WATCHES | op::REMOVE_WATCHES => {
+                self.find_watch(op, WatchRequest::decode(body)?)?
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn contents(&self, op: i32, request: ReadRequest, out: &mut Vec<u8>) -> Answered {
+        let node = self.permitted(request.path, perm::READ)?;
+        if op == op::GET_DATA {
+            DataResponse { data: node.data(), stat: node.stat() }.write(out);
+        } else {
+            write_list(out, node.child_names());
+            if op == op::GET_CHILDREN2 {
+                node.stat().write(out);
+            }
+        }
+        if request.watch {
+            self.watch(
+                request.path.unwrap_or_default(),
+                if op == op::GET_DATA { Kinds::DATA } else { Kinds::CHILDREN },
+            );
+        }
+        Ok(())
+    }
+
+    fn exists(&self, request: ReadRequest) -> Answered<NodeRef<'a>> {
+        let path = request.path.ok_or(ErrorCode::MARSHALLING)?;
+        if path.contains(&0) {
+            return Err(ErrorCode::BAD_ARGUMENTS);
+        }
+        let node = self.permitted(request.path, perm::READ);
+        if request.watch && !matches!(node, Err(ErrorCode::NO_AUTH)) {
+            self.watch(path, Kinds::DATA);
+        }
+        node
+    }
+
+    fn acl(&self, path: Nullable, out: &mut Vec<u8>) -> Answered {
+        let node = self.permitted(path, perm::READ | perm::ADMIN)?;
+        match self.shared.access.check(node.acl(), perm::ADMIN, self.ids) {
+            Ok(()) => node.acl().list().write(out),
+            Err(_) => auth::write_masked(node.acl().list(), out),
+        }
+        node.stat().write(out);
+        Ok(())
+    }
+
+    fn ephemerals(&self, prefix: &[u8], out: &mut Vec<u8>) {
+        let mut visible = prefix.iter().filter(|&&byte| byte > b' ');
+        let wants_all = matches!((visible.next(), visible.next()), (None | Some(b'/'), None));
+        let paths: Vec<_> =
+            self.state.database.tree.ephemerals_of(self.session).map(NodeRef::path).collect();
+        write_list(
+            out,
+            paths.iter().map(Vec::as_slice).filter(|path| wants_all || path.starts_with(prefix)),
+        );
+    }
+
+    fn multi(&self, body: &[u8], out: &mut Vec<u8>) -> Answered {
+        let multi = Multi::decode(body)?;
+        if !multi.writes.is_empty() {
+            return Err(ErrorCode::MARSHALLING);
+        }
+        self.within_limit(estimate(&self.state.database.tree, op::MULTI_READ, body))?;
+        let start = out.len();
+        for (op, request) in multi.reads {
+            let part = out.len();
+            MultiHeader::of(op).write(out);
+            match self.contents(op, ReadRequest { watch: false, ..request }, out) {
+                Ok(()) => self.within_limit(out.len() - start)?,
+                Err(ErrorCode::MARSHALLING) => return Err(ErrorCode::MARSHALLING),
+                Err(error) => {
+                    out.truncate(part);
+                    multi::write_failure(out, error);
+                }
+            }
+        }
+        MultiHeader::END.write(out);
+        Ok(())
+    }
+
+    fn find_watch(&self, op: i32, request: WatchRequest) -> Answered {
+        let kinds = match request.kind {
+            1 => Kinds::CHILDREN,
+            2 => Kinds::DATA,
+            3 => Kinds::ANY,
+            4 => Kinds::PERSISTENT,
+            5 => Kinds::RECURSIVE,
+            _ => return Err(ErrorCode::MARSHALLING),
+        };
+        let watches = &mut self.state.watchers.lock().watches;
+        let path = request
+            .path
+            .filter(|path| watches.has(self.watcher, path, kinds))
+            .ok_or(ErrorCode::NO_WATCHER)?;
+        if op == op::REMOVE_WATCHES {
+            watches.remove(self.watcher, path, kinds);
+        }
+        Ok(())
+    }
+
+    /// Sets again the watches of a client that has reconnected, or tells it what they missed.
+    fn restore_watches(&self, op: i32, body: &[u8], out: &mut Vec<u8>) -> Answered {
+        let (rest, request) = SetWatchesRequest::parse(body).map_err(|_| ErrorCode::MARSHALLING)?;
+        let none = LastingWatches { persistent: Paths::EMPTY, recursive: Paths::EMPTY };
+        let lasting = if op == op::SET_WATCHES2 { LastingWatches::decode(rest)? } else { none };
+        let seen = request.seen;
+        type Missed<'m> = &'m dyn Fn(Option<NodeRef>) -> Option<EventKind>;
+        let changed = |node: Option<NodeRef>, kind, when: fn(NodeRef) -> Zxid| {
+            node.map_or(Some(EventKind::Deleted), |node| (when(node) > seen).then_some(kind))
+        };
+        let lists: [(Paths, Kinds, Missed); 5] = [
+            (request.data, Kinds::DATA, &|node| {
+                changed(node, EventKind::DataChanged, |node| node.stat().mzxid)
+            }),
+            (request.exists, Kinds::DATA, &|node| node.map(|_| EventKind::Created)),
+            (request.children, Kinds::CHILDREN, &|node| {
+                changed(node, EventKind::ChildrenChanged, |node| node.stat().pzxid)
+            }),
+            (lasting.persistent, Kinds::PERSISTENT, &|_| None),
+            (lasting.recursive, Kinds::RECURSIVE, &|_| None),
+        ];
+        for (paths, kinds, missed) in lists {
+            if paths.is_null() {
+                return Err(ErrorCode::MARSHALLING);
+            }
+            for path in paths.iter() {
+                let path = path.ok_or(ErrorCode::MARSHALLING)?;
+                let node = self.state.database.tree.get(path);
+                let may_know = node.is_none_or(|node| {
+                    self.shared.access.check(node.acl(), perm::READ, self.ids).is_ok()
+                });
+                match missed(node) {
+                    None => self.watch(path, kinds),
+                    Some(kind) if may_know => client::write_event(out, kind, path, Zxid::NONE),
+                    Some(_) => {}
+                }
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn permitted(&self, path: Nullable, perms: i32) -> Answered<NodeRef<'a>> {
+        let node = self
+            .state
+            .database
+            .tree
+            .get(path.ok_or(ErrorCode::MARSHALLING)?)
+            .ok_or(ErrorCode::NO_NODE)?;
+        self.shared.access.check(node.acl(), perms, self.ids).map(|()| node)
+    }
+
+    fn watch(&self, path: &[u8], kinds: Kinds) {
+        self.state.watchers.lock().watches.add(self.watcher, path, kinds);
+    }
+
+    #[inline]
+    fn within_limit(&self, bytes: usize) -> Answered {
+        let limit = reply_limit(self.shared);
+        if bytes <= limit {
+            return Ok(());
+        }
+        warn_rarely!("Refused session {:#x} a reply of more than {limit} bytes", self.session);
+        Err(ErrorCode::MARSHALLING)
+    }
+}

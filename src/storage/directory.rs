@@ -1,0 +1,211 @@
+//! The files of a data directory: where they are, what they are called, and durable changes to them.
+
+use std::io::{ErrorKind, Read};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::disk::{Disk, File};
+use super::error::{Doing, Result, StorageError};
+use crate::config::{Config, DataConfig, StorageConfig};
+use crate::proto::Zxid;
+use crate::tree::owner::Owners;
+
+/// Starts the names of snapshots in the making. ZooKeeper reads only `log.` and `snapshot.` files.
+pub(super) const PARTIAL: &str = "rookery.partial.";
+
+/// A log, named for its first transaction, or a snapshot, named for the one at which it began.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct DataFile {
+    pub zxid: Zxid,
+    pub path: PathBuf,
+    pub length: u64,
+}
+
+pub struct Directory {
+    pub(super) disk: Arc<dyn Disk>,
+    pub(super) snapshots: PathBuf,
+    pub(super) logs: PathBuf,
+    pub(super) config: StorageConfig,
+    pub(super) data: DataConfig,
+    pub(super) owners: Owners,
+    pub(super) in_ensemble: bool,
+    /// From this zxid on, the logs are known to be unbroken. Whoever removes files, or needs
+    /// them to stay, holds the lock.
+    pub(super) unbroken_from: Mutex<Zxid>,
+}
+
+impl Directory {
+    pub fn new(disk: Arc<dyn Disk>, config: &Config) -> Self {
+        Self {
+            disk,
+            snapshots: config.storage.data_dir.join("version-2"),
+            logs: config.storage.log_dir.join("version-2"),
+            config: config.storage.clone(),
+            data: config.data,
+            owners: Owners::new(config),
+            in_ensemble: config.ensemble.is_some(),
+            unbroken_from: Mutex::new(Zxid::ZERO),
+        }
+    }
+
+    /// Oldest first.
+    pub fn log_files(&self) -> Result<Vec<DataFile>> {
+        self.files(&self.logs, "log.")
+    }
+
+    /// Oldest first.
+    pub fn snapshot_files(&self) -> Result<Vec<DataFile>> {
+        self.files(&self.snapshots, "snapshot.")
+    }
+
+    /// The logs that can hold transactions after `zxid`, oldest first.
+    pub(super) fn logs_after(&self, zxid: Zxid) -> Result<Vec<DataFile>> {
+        let mut logs = self.log_files()?;
+        logs.drain(..logs.partition_point(|log| log.zxid <= zxid).saturating_sub(1));
+        Ok(logs)
+    }
+
+    /// The path and total size of the snapshots' directory, then of the logs'.
+    pub fn sizes(&self) -> [(&Path, u64); 2] {
+        [&self.snapshots, &self.logs].map(|directory| {
+            let files = self.disk.list(directory).unwrap_or_default();
+            (directory.as_path(), files.iter().map(|(_, length)| length).sum())
+        })
+    }
+
+    pub(super) fn log_path(&self, first: Zxid) -> PathBuf {
+        self.logs.join(format!("log.{:x}", first.0))
+    }
+
+    fn files(&self, directory: &Path, prefix: &str) -> Result<Vec<DataFile>> {
+        let data_file = |(name, length): (String, u64)| {
+            let rest = name.strip_prefix(prefix)?;
+            let hex = [".gz", ".snappy"]
+                .iter()
+                .find_map(|end| rest.strip_suffix(end))
+                .filter(|_| prefix != "log.");
+            let zxid = Zxid(i64::from_str_radix(hex.unwrap_or(rest), 16).ok()?);
+            Some(DataFile { zxid, path: directory.join(name), length })
+        };
+        let listed = self.disk.list(directory).doing("list", directory)?;
+        let mut files: Vec<_> = listed.into_iter().filter_map(data_file).collect();
+        files.sort_by(|a, b| (a.zxid, &a.path).cmp(&(b.zxid, &b.path)));
+        Ok(files)
+    }
+
+    /// Creates and locks the directories, and clears away unfinished snapshots of ours.
+    pub(super) fn claim(&self) -> Result<Vec<Box<dyn File>>> {
+        let mut locks = Vec::new();
+        let mut token = [0; 16];
+        getrandom::fill(&mut token).expect("the system has randomness");
+        for directory in [&self.snapshots, &self.logs] {
+            self.ensure(directory)?;
+            let path = directory.join("rookery.lock");
+            // Two spellings of one directory show in the token that the first visit left.
+            if self.read_small(&path)?.is_some_and(|found| found == token) {
+                continue;
+            }
+            let lock = self.disk.open(&path).doing("open", &path)?;
+            if !lock.try_lock().doing("lock", &path)? {
+                return Err(StorageError::unusable(
+                    directory,
+                    "another Rookery server is using this directory",
+                ));
+            }
+            lock.write_at(0, &token).doing("write", &path)?;
+            locks.push(lock);
+        }
+        if locks.len() > 1 {
+            let strays =
+                [self.files(&self.snapshots, "log.")?, self.files(&self.logs, "snapshot.")?];
+            if let Some(stray) = strays.iter().flatten().next() {
+                let cause = "logs belong in dataLogDir and snapshots in dataDir; move the files or correct the settings";
+                return Err(StorageError::unusable(&stray.path, cause));
+            }
+        }
+        for (name, _) in self.disk.list(&self.snapshots).doing("list", &self.snapshots)? {
+            if name.starts_with(PARTIAL) {
+                self.remove(&self.snapshots.join(name))?;
+            }
+        }
+        Ok(locks)
+    }
+
+    fn ensure(&self, directory: &Path) -> Result<()> {
+        match self.disk.list(directory) {
+            Err(error) if error.kind() == ErrorKind::NotFound => {}
+            listed => return listed.map(drop).doing("list", directory),
+        }
+        if !self.config.create_dirs {
+            return Err(StorageError::unusable(
+                directory,
+                "it is missing, and datadir.autocreate is false",
+            ));
+        }
+        self.ensure(parent(directory))?;
+        tracing::info!("Creating {}", directory.display());
+        self.disk.create_directory(directory).doing("create", directory)?;
+        self.sync_parent(directory)
+    }
+
+    pub(super) fn read_small(&self, path: &Path) -> Result<Option<Vec<u8>>> {
+        let mut bytes = Vec::new();
+        match self.disk.read(path).and_then(|file| file.take(4096).read_to_end(&mut bytes)) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+            read => read.map(|_| Some(bytes)).doing("read", path),
+        }
+    }
+
+    /// Opens a file for writing, with nothing in it.
+    pub(super) fn create(&self, path: &Path) -> Result<Box<dyn File>> {
+        self.disk
+            .open(path)
+            .and_then(|file| file.set_length(0).map(|()| file))
+            .doing("create", path)
+    }
+
+    pub(super) fn write_synced(&self, path: &Path, bytes: &[u8]) -> Result<()> {
+        let file = self.create(path)?;
+        file.write_at(0, bytes).and_then(|()| file.sync()).doing("write", path)
+    }
+
+    /// Durably gives a file new contents. After a crash it has the old or the new.
+    pub fn replace(&self, path: &Path, bytes: &[u8]) -> Result<()> {
+        let temporary = path.with_added_extension("tmp");
+        self.write_synced(&temporary, bytes)?;
+        self.rename(&temporary, path)
+    }
+
+    pub(super) fn rename(&self, from: &Path, to: &Path) -> Result<()> {
+        self.disk.rename(from, to).doing("rename", from)?;
+        self.sync_parent(to)
+    }
+
+    /// Durably removes a file, if it is there.
+    pub fn remove(&self, path: &Path) -> Result<()> {
+        match self.disk.remove(path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+            removed => removed.doing("remove", path).and_then(|()| self.sync_parent(path)),
+        }
+    }
+
+    /// Durably cuts a file to `length`.
+    pub(super) fn cut(&self, path: &Path, length: u64) -> Result<()> {
+        let file = self.disk.open(path).doing("open", path)?;
+        file.set_length(length).and_then(|()| file.sync()).doing("cut", path)
+    }
+
+    pub(super) fn sync_file(&self, path: &Path) -> Result<()> {
+        self.disk.open(path).and_then(|file| file.sync()).doing("sync", path)
+    }
+
+    pub(super) fn sync_parent(&self, path: &Path) -> Result<()> {
+        self.disk.sync_directory(parent(path)).doing("sync", parent(path))
+    }
+}
+
+fn parent(path: &Path) -> &Path {
+    path.parent().filter(|parent| *parent != Path::new("")).unwrap_or(Path::new("."))
+}

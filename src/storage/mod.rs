@@ -1,0 +1,213 @@
+//! The data directory, in ZooKeeper's own format: log, snapshots, epochs, recovery and purge.
+//!
+//! Every method that changes files leaves, if it is cut short at any point, a directory that
+//! recovery accepts and that holds all that was acknowledged.
+
+mod compression;
+mod directory;
+mod disk;
+mod epochs;
+mod error;
+mod history;
+mod input;
+mod log_format;
+mod log_reader;
+mod log_writer;
+mod mark;
+mod purge;
+mod recovery;
+mod replay;
+mod snapshot_reader;
+mod snapshot_writer;
+
+use std::sync::Arc;
+
+pub use directory::{DataFile, Directory};
+pub use disk::{Disk, File, OsDisk};
+pub use epochs::Epochs;
+pub use error::{Result, StorageError};
+pub use mark::Marker;
+pub use replay::Logged;
+pub use snapshot_writer::{SLICE_BYTES, SnapshotWriter, UnpublishedSnapshot};
+
+use crate::proto::Zxid;
+use crate::proto::txn::Txn;
+use crate::tree::Database;
+use log_reader::LogReader;
+use log_writer::LogWriter;
+use replay::Replay;
+
+/// What a directory held at start-up.
+pub struct Recovered {
+    pub database: Database,
+    pub epochs: Epochs,
+    pub since_snapshot: Logged,
+}
+
+/// The one writer of a data directory.
+pub struct Storage {
+    directory: Arc<Directory>,
+    marker: Arc<Marker>,
+    log: LogWriter,
+    /// The latest epoch whose transactions ZooKeeper would accept in this directory.
+    announced_epoch: i64,
+    _locks: Vec<Box<dyn File>>,
+}
+
+impl Storage {
+    pub fn open(directory: Directory) -> Result<(Self, Recovered)> {
+        let directory = Arc::new(directory);
+        let locks = directory.claim()?;
+        let (database, since_snapshot, mut mark) = recovery::recover(&directory)?;
+        let (epochs, announced_epoch) = if directory.in_ensemble {
+            let epochs = directory.recover_epochs(database.last_zxid)?;
+            mark.epoch = epochs.current;
+            (epochs, epochs.current)
+        } else {
+            directory.end_first_start()?;
+            (Epochs::default(), i64::MAX)
+        };
+        let marker = Marker::create(&directory, mark)?;
+        let log = LogWriter::new(directory.clone(), marker.clone());
+        Ok((
+            Self { directory, marker, log, announced_epoch, _locks: locks },
+            Recovered { database, epochs, since_snapshot },
+        ))
+    }
+
+    pub fn directory(&self) -> &Arc<Directory> {
+        &self.directory
+    }
+
+    pub fn marker(&self) -> &Arc<Marker> {
+        &self.marker
+    }
+
+    /// The transaction is durable after the next [`Storage::sync`].
+    #[inline]
+    pub fn append(&mut self, txn: &Txn) -> Result<()> {
+        self.announce(txn.zxid())?;
+        self.log.append(txn)
+    }
+
+    pub fn sync(&mut self) -> Result<()> {
+        self.log.sync()
+    }
+
+    /// Makes the next transaction start a new log.
+    pub fn roll(&mut self) -> Result<()> {
+        self.log.roll()
+    }
+
+    pub fn close(mut self) -> Result<()> {
+        self.log.roll()?;
+        self.marker.store()
+    }
+
+    pub fn store_accepted_epoch(&mut self, epoch: i64) -> Result<()> {
+        self.directory.store_accepted_epoch(epoch)
+    }
+
+    /// Makes the history durable first: the epoch vouches for it.
+    pub fn store_current_epoch(&mut self, epoch: i64) -> Result<()> {
+        self.log.sync_regardless()?;
+        self.directory.store_current_epoch(epoch)?;
+        self.announced_epoch = epoch;
+        self.marker.set(|mark| mark.epoch = epoch)
+    }
+
+    /// Names a finished snapshot. All that it holds must have been appended.
+    pub fn publish(&mut self, snapshot: UnpublishedSnapshot) -> Result<()> {
+        self.log.sync_regardless()?;
+        // A leader's snapshot may have retired the logs that this one needs.
+        if snapshot.start >= *self.directory.unbroken_from.lock() {
+            tracing::info!("Wrote {}", snapshot.publish()?.display());
+        }
+        Ok(())
+    }
+
+    /// Removes from the logs all that follows `last`, which no snapshot may hold.
+    pub fn cut_logs(&mut self, last: Zxid) -> Result<()> {
+        self.log.roll()?;
+        let logs = self.directory.logs_after(last)?;
+        // The mark drops first. While newer logs remain, recovery takes it for stale.
+        self.marker.set(|mark| {
+            (mark.log, mark.offset, mark.zxid) = (last.next(), 0, mark.zxid.min(last))
+        })?;
+        for log in logs.iter().rev() {
+            if log.zxid > last {
+                self.directory.remove(&log.path)?;
+                continue;
+            }
+            let mut reader = LogReader::open(&self.directory, log)?;
+            let mut end = reader.offset();
+            while let Some((txn, _)) = reader.next()? {
+                if txn.header.zxid > last {
+                    return self.directory.cut(&log.path, end);
+                }
+                end = reader.offset();
+            }
+        }
+        Ok(())
+    }
+
+    /// Goes back to the state at `last`. Gives none, with no file changed, if that cannot be rebuilt.
+    pub fn rewind(&mut self, last: Zxid) -> Result<Option<Database>> {
+        self.log.roll()?;
+        let directory = self.directory.clone();
+        let mut unbroken_from = directory.unbroken_from.lock();
+        let snapshots = directory.snapshot_files()?;
+        let load = |file| {
+            snapshot_reader::load(&directory, file).ok().map(|snapshot| (file, snapshot.database))
+        };
+        let mut candidates =
+            snapshots.iter().rev().filter(|file| file.zxid <= last).filter_map(load);
+        let Some((base, mut database)) =
+            candidates.find(|(_, database)| database.fuzzy_until <= last)
+        else {
+            return Ok(None);
+        };
+        let replayed = Replay::new(&directory, &mut database).run(last, None);
+        let reached =
+            database.last_zxid == last || (last.counter() == 0 && base.zxid >= *unbroken_from);
+        if replayed.is_err() || !reached {
+            return Ok(None);
+        }
+        // What the newer snapshots vouch for must not outlast them in the mark.
+        self.marker.set(|mark| mark.zxid = mark.zxid.min(database.last_zxid))?;
+        for newer in snapshots.iter().rev().take_while(|file| *file != base) {
+            directory.remove(&newer.path)?;
+        }
+        self.cut_logs(last)?;
+        *unbroken_from = base.zxid.min(*unbroken_from);
+        Ok(Some(database))
+    }
+
+    /// Replaces the whole history with a state that a leader sent.
+    pub fn install(&mut self, database: &Database) -> Result<()> {
+        let directory = self.directory.clone();
+        let snapshot = SnapshotWriter::write_all(&directory, database)?;
+        let mut unbroken_from = directory.unbroken_from.lock();
+        // Recovery would replay anything later over the new snapshot.
+        self.cut_logs(database.last_zxid)?;
+        self.announce(database.last_zxid)?;
+        let installed = snapshot.publish()?;
+        *unbroken_from = database.last_zxid;
+        let old_snapshots =
+            directory.snapshot_files()?.into_iter().rev().filter(|file| file.path != installed);
+        for old in old_snapshots.chain(directory.log_files()?) {
+            directory.remove(&old.path)?;
+        }
+        self.marker.set(|mark| mark.zxid = database.last_zxid)
+    }
+
+    #[inline]
+    fn announce(&mut self, zxid: Zxid) -> Result<()> {
+        if zxid.epoch() > self.announced_epoch {
+            self.log.sync_regardless()?;
+            self.directory.announce_epoch(zxid.epoch())?;
+            self.announced_epoch = zxid.epoch();
+        }
+        Ok(())
+    }
+}

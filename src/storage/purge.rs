@@ -1,0 +1,85 @@
+//! Deleting the snapshots and logs that recovery no longer needs.
+
+use super::directory::{DataFile, Directory};
+use super::error::{Doing, Result};
+use super::snapshot_reader;
+use crate::config::Purge;
+use crate::proto::Zxid;
+use crate::rate_limit::warn_rarely;
+
+/// With no purge setting, old files may take this much, or the room of ten snapshots if that is more.
+const OLD_FILES_ALLOWANCE: u64 = 2 << 30;
+
+impl Directory {
+    /// Purges as the settings say. `needed_after` keeps the logs that a learner is being sent.
+    pub fn purge(&self, needed_after: Option<Zxid>) -> Result<()> {
+        let (snapshots, logs) = (self.snapshot_files()?, self.log_files()?);
+        let bytes_before =
+            |horizon| files_before(&snapshots, &logs, horizon).map(|file| file.length).sum::<u64>();
+        let Some(oldest_retained) = snapshots.iter().rev().nth(self.config.retain_snapshots - 1)
+        else {
+            return Ok(());
+        };
+        let old_bytes = bytes_before(oldest_retained.zxid);
+        let allowance =
+            OLD_FILES_ALLOWANCE.max(10 * snapshots.last().map_or(0, |newest| newest.length));
+        let to_free = match self.config.purge {
+            Purge::Never if self.is_nearly_full()? => {
+                warn_rarely!(
+                    "The data disk is over nine tenths full, and autopurge.purgeInterval=0 forbids purging"
+                );
+                0
+            }
+            Purge::Every { .. } => old_bytes,
+            Purge::WhenLarge if self.is_nearly_full()? => old_bytes,
+            // Going well below the allowance spreads the cost of verifying over many snapshots.
+            Purge::WhenLarge if old_bytes > allowance => old_bytes - allowance * 3 / 4,
+            Purge::Never | Purge::WhenLarge => 0,
+        };
+        if to_free == 0 {
+            return Ok(());
+        }
+
+        let is_whole = |file: &&DataFile| snapshot_reader::verify(self, file).is_ok();
+        let kept: Vec<_> =
+            snapshots.iter().rev().filter(is_whole).take(self.config.retain_snapshots).collect();
+        let Some(oldest_kept) = kept.get(self.config.retain_snapshots - 1) else {
+            return Ok(());
+        };
+        let enough =
+            &snapshots[snapshots.partition_point(|file| bytes_before(file.zxid) < to_free)];
+        let horizon = enough.zxid.min(oldest_kept.zxid).min(needed_after.unwrap_or(enough.zxid));
+
+        let mut unbroken_from = self.unbroken_from.lock();
+        // A leader's TRUNC or SNAP may have removed files while they were being verified.
+        let present = self.snapshot_files()?;
+        if kept.iter().all(|file| present.contains(file)) {
+            *unbroken_from = horizon.max(*unbroken_from);
+            drop(unbroken_from);
+            let old: Vec<_> = files_before(&snapshots, &logs, horizon).collect();
+            old.iter().try_for_each(|file| self.remove(&file.path))?;
+            tracing::info!("Purged {} files from before {horizon}", old.len());
+        }
+        Ok(())
+    }
+
+    fn is_nearly_full(&self) -> Result<bool> {
+        let is_nearly_full = |directory| {
+            self.disk
+                .space(directory)
+                .doing("measure", directory)
+                .map(|(free, all)| free < all / 10)
+        };
+        Ok(is_nearly_full(&self.snapshots)? || is_nearly_full(&self.logs)?)
+    }
+}
+
+/// What a snapshot at `horizon` does not need. Snapshots come first, so that none outlives its logs.
+fn files_before<'a>(
+    snapshots: &'a [DataFile],
+    logs: &'a [DataFile],
+    horizon: Zxid,
+) -> impl Iterator<Item = &'a DataFile> {
+    let needed_from = logs.partition_point(|log| log.zxid <= horizon).saturating_sub(1);
+    snapshots.iter().take_while(move |file| file.zxid < horizon).chain(&logs[..needed_from])
+}

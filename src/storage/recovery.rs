@@ -1,0 +1,155 @@
+//! Start-up: the newest good snapshot, the logs after it, and proof that nothing is missing.
+
+use std::sync::Arc;
+
+use super::directory::{DataFile, Directory};
+use super::error::{Result, StorageError};
+use super::log_format::FILE_HEADER;
+use super::mark::Mark;
+use super::replay::{LogEnd, Logged, Replay};
+use super::snapshot_reader::{self, Snapshot};
+use super::snapshot_writer::SnapshotWriter;
+use crate::proto::Zxid;
+use crate::tree::Database;
+
+/// A file that shows how far the history once went.
+struct Witness {
+    zxid: Zxid,
+    complaint: StorageError,
+}
+
+/// Loads the directory, cuts a torn tail, and makes durable all that it loaded.
+pub(super) fn recover(directory: &Arc<Directory>) -> Result<(Database, Logged, Mark)> {
+    let epoch = directory.stored_current_epoch()?;
+    let logs = directory.log_files()?;
+    // ZooKeeper never appends to a log that it did not start, and shortens one only as it
+    // enters an epoch.
+    let is_current =
+        |mark: &Mark| mark.epoch == epoch && logs.last().is_none_or(|log| log.zxid <= mark.log);
+    let mark = Mark::read(directory)?.filter(is_current);
+
+    let mut witnesses = Vec::new();
+    let loaded = newest_snapshot(directory, &mut witnesses)?;
+    let has_snapshot = loaded.is_some();
+    let mut database = match loaded {
+        Some(database) => database,
+        None => empty_database(directory, &logs, &mut witnesses)?,
+    };
+    *directory.unbroken_from.lock() = database.last_zxid;
+    let mut replay = Replay::new(directory, &mut database);
+    let end = replay.run(Zxid(i64::MAX), mark)?;
+    let logged = replay.logged;
+
+    let last = database.last_zxid;
+    witnesses.extend(mark.map(|mark| mark_as_witness(directory, mark)));
+    if let Some(witness) = witnesses.into_iter().find(|witness| witness.zxid > last) {
+        tracing::error!("The history on disk ends at {last}, but once reached {}", witness.zxid);
+        return Err(witness.complaint);
+    }
+
+    let mut mark = Mark { log: last.next(), offset: 0, zxid: last, epoch };
+    if let Some(end) = end
+        && settle(directory, &end)?
+    {
+        (mark.log, mark.offset) = (end.log.zxid, end.offset as i64);
+    }
+    if !has_snapshot {
+        SnapshotWriter::write_all(directory, &database)?.publish()?;
+    }
+    Ok((database, logged, mark))
+}
+
+fn newest_snapshot(
+    directory: &Directory,
+    witnesses: &mut Vec<Witness>,
+) -> Result<Option<Database>> {
+    for file in directory.snapshot_files()?.iter().rev() {
+        match snapshot_reader::load(directory, file) {
+            Ok(Snapshot { database, end }) => {
+                // ZooKeeper does not sync its snapshots, and a kill may have come before our rename's sync.
+                directory.sync_file(&file.path)?;
+                directory.sync_parent(&file.path)?;
+                // A Java follower's tree may be ahead of its log. The leader has the rest.
+                witnesses.extend(end.filter(|_| !directory.in_ensemble).map(|zxid| {
+                    let cause = format!("it needs the log up to {zxid}, which is missing");
+                    Witness { zxid, complaint: StorageError::unusable(&file.path, cause) }
+                }));
+                return Ok(Some(database));
+            }
+            Err(complaint) => {
+                tracing::warn!("Skipping a snapshot: {complaint}");
+                // ZooKeeper writes what a leader sent in place, and has promised nothing until it is whole.
+                if !(directory.in_ensemble && matches!(complaint, StorageError::Unfinished { .. }))
+                {
+                    witnesses.push(Witness { zxid: file.zxid, complaint });
+                }
+            }
+        }
+    }
+    Ok(None)
+}
+
+/// With no snapshot to load, an empty tree is right only if the logs go back to the beginning.
+fn empty_database(
+    directory: &Directory,
+    logs: &[DataFile],
+    witnesses: &mut Vec<Witness>,
+) -> Result<Database> {
+    let has_logs = logs.iter().any(|log| log.length > 0);
+    if has_logs && !directory.config.trust_empty_snapshot {
+        let cause = "there are logs but no snapshot; if ZooKeeper 3.4 wrote them, set snapshot.trust.empty=true for one start";
+        let missing = || StorageError::unusable(&directory.snapshots, cause);
+        return Err(witnesses.drain(..).next().map_or_else(missing, |witness| witness.complaint));
+    }
+    if !has_logs
+        && !directory.in_ensemble
+        && !directory.config.create_database
+        && !directory.has_initialize_file()?
+    {
+        let cause = "it holds no data and db.autocreate is false; a file named initialize in dataDir allows a new database";
+        return Err(StorageError::unusable(&directory.snapshots, cause));
+    }
+    if !has_logs {
+        tracing::warn!(
+            "{} holds no data: starting with an empty tree",
+            directory.snapshots.display()
+        );
+    }
+    Ok(Database::new(directory.owners))
+}
+
+fn mark_as_witness(directory: &Directory, mark: Mark) -> Witness {
+    let cause = format!(
+        "transactions up to {} were stored, but the file with the last of them ({}) is missing or short; \
+         remove this file only to start without them",
+        mark.zxid,
+        if mark.offset > 0 {
+            directory.log_path(mark.log).display().to_string()
+        } else {
+            "a log or snapshot".into()
+        },
+    );
+    Witness { zxid: mark.zxid, complaint: StorageError::unusable(&Mark::path(directory), cause) }
+}
+
+/// After a kill the replayed bytes may be only in the page cache. Tells whether the log remains.
+fn settle(directory: &Directory, end: &LogEnd) -> Result<bool> {
+    let path = &end.log.path;
+    if end.is_torn {
+        tracing::warn!(
+            "Dropping a torn write, never acknowledged, from {} at offset {}",
+            path.display(),
+            end.offset
+        );
+    }
+    let has_records = end.offset > FILE_HEADER.len() as u64;
+    if !has_records {
+        directory.remove(path)?;
+    } else if end.is_torn {
+        directory.cut(path, end.offset)?;
+    } else {
+        directory.sync_file(path)?;
+    }
+    directory.sync_parent(path)?;
+    Ok(has_records)
+}

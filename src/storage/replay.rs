@@ -1,0 +1,120 @@
+//! Applying the logs to a loaded snapshot, and telling a torn tail from damage on the way.
+
+use super::directory::{DataFile, Directory};
+use super::error::{Result, StorageError};
+use super::log_reader::{BadTail, LogReader};
+use super::mark::Mark;
+use crate::proto::Zxid;
+use crate::rate_limit::warn_rarely;
+use crate::tree::{Database, Unobserved};
+
+/// How much has been logged since a snapshot began.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Logged {
+    pub txns: u64,
+    pub bytes: u64,
+}
+
+/// Where the good records of the newest log end.
+pub(super) struct LogEnd {
+    pub log: DataFile,
+    pub offset: u64,
+    pub is_torn: bool,
+}
+
+pub(super) struct Replay<'a> {
+    directory: &'a Directory,
+    database: &'a mut Database,
+    pub logged: Logged,
+    /// Whether the last digest that could be compared was right.
+    digests_agree: bool,
+    /// A log that began a new epoch. Only a digest can show that nothing is missing before it.
+    unconfirmed: Option<DataFile>,
+}
+
+impl<'a> Replay<'a> {
+    pub fn new(directory: &'a Directory, database: &'a mut Database) -> Self {
+        Self {
+            directory,
+            database,
+            logged: Logged::default(),
+            digests_agree: true,
+            unconfirmed: None,
+        }
+    }
+
+    /// Applies the transactions up to `limit`, changing no file.
+    pub fn run(&mut self, limit: Zxid, mark: Option<Mark>) -> Result<Option<LogEnd>> {
+        let logs = self.directory.logs_after(self.database.last_zxid)?;
+        for (position, log) in logs.iter().enumerate() {
+            let mut reader = LogReader::open(self.directory, log)?;
+            if !self.apply_log(log, &mut reader, limit)? {
+                break;
+            }
+            let (offset, next) = (reader.offset(), logs.get(position + 1));
+            if next.is_some_and(|next| next.zxid <= self.database.last_zxid.next()) {
+                continue;
+            }
+            let tail = reader.bad_tail()?;
+            let mark = mark.filter(|mark| mark.log == log.zxid);
+            let is_before_mark = mark.is_some_and(|mark| offset < mark.offset as u64);
+            let is_harmless = |tail: &BadTail| match next {
+                // ZooKeeper does not cut the tail that a kill leaves before it starts a new log.
+                Some(_) => tail.is_cut_short,
+                None => !tail.has_records_after || (mark.is_some() && tail.fits_power_cut),
+            };
+            if is_before_mark || tail.as_ref().is_some_and(|tail| !is_harmless(tail)) {
+                let cause = tail.map_or("records that were synced are gone", |tail| tail.cause);
+                return Err(StorageError::damaged(&log.path, offset, cause));
+            }
+            if next.is_none() {
+                return Ok(Some(LogEnd { log: log.clone(), offset, is_torn: tail.is_some() }));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Tells whether it read all of the log's good records.
+    fn apply_log(&mut self, log: &DataFile, reader: &mut LogReader, limit: Zxid) -> Result<bool> {
+        loop {
+            let offset = reader.offset();
+            let Some((txn, bytes)) = reader.next()? else { return Ok(true) };
+            let (zxid, last) = (txn.header.zxid, self.database.last_zxid);
+            // Besides what the snapshot covers, this skips the error record with a repeated
+            // zxid that ZooKeeper logs for a truncated request.
+            if zxid <= last {
+                continue;
+            }
+            if zxid > limit {
+                return Ok(false);
+            }
+            if !zxid.follows(last) {
+                let cause = format!(
+                    "transactions between {last} and {zxid} are missing, or the log that held them"
+                );
+                return Err(StorageError::damaged(&log.path, offset, cause));
+            }
+            if zxid != last.next() && zxid == log.zxid && self.digests_agree {
+                self.unconfirmed = Some(log.clone());
+            }
+            self.database.apply(&txn, &mut Unobserved);
+            self.logged.txns += 1;
+            self.logged.bytes += bytes.len() as u64;
+            if let Some(agrees) = self.database.digest_agrees(&txn) {
+                self.digests_agree = agrees;
+                match (agrees, self.unconfirmed.take()) {
+                    (true, _) => {}
+                    (false, None) => {
+                        warn_rarely!("A digest mismatch at {zxid} in {}", log.path.display())
+                    }
+                    (false, Some(log)) => {
+                        let cause = format!(
+                            "the digest at {zxid} shows that transactions before this log are missing"
+                        );
+                        return Err(StorageError::damaged(&log.path, 0, cause));
+                    }
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,242 @@
+//! The compact store of nodes: their shape and their fields, with no rules of ZooKeeper's.
+
+use std::hash::{BuildHasher, Hasher};
+
+use foldhash::quality::RandomState;
+use hashbrown::HashTable;
+
+use super::blob::Blob;
+use super::slab::Slab;
+use crate::jute::Nullable;
+use crate::proto::{StoredStat, Zxid};
+
+pub type NodeId = u32;
+
+pub const ROOT_ID: NodeId = 0;
+const NO_EXTRA: u32 = u32::MAX;
+/// Each shard of the index grows alone, so no rehash touches more than a sliver of the tree.
+const SHARDS: usize = 1024;
+
+pub struct Node {
+    czxid: Zxid,
+    mzxid: Zxid,
+    ctime: i64,
+    mtime: i64,
+    version: i32,
+    pub acl: u32,
+    pub parent: NodeId,
+    /// Where the parent lists this node.
+    place: u32,
+    /// The CRC of path and data, so that a change of stat alone does not read them again.
+    pub content_crc: u32,
+    extra: u32,
+    pub blob: Blob,
+}
+
+const _: () = assert!(size_of::<Option<Node>>() <= 64, "a node is one cache line");
+
+/// What a persistent node that never had a child or a new ACL does not need.
+struct Extra {
+    owner: i64,
+    pzxid: Zxid,
+    cversion: i32,
+    aversion: i32,
+    children: Vec<NodeId>,
+}
+
+pub struct Nodes {
+    nodes: Slab<Node>,
+    extras: Slab<Extra>,
+    /// Finds a node by its parent and name.
+    index: Box<[HashTable<NodeId>]>,
+    hasher: RandomState,
+}
+
+impl Default for Nodes {
+    fn default() -> Self {
+        Self {
+            nodes: Slab::default(),
+            extras: Slab::default(),
+            index: vec![HashTable::new(); SHARDS].into(),
+            hasher: RandomState::default(),
+        }
+    }
+}
+
+#[inline]
+fn hash(hasher: &RandomState, parent: NodeId, name: &[u8]) -> u64 {
+    let mut hasher = hasher.build_hasher();
+    hasher.write_u32(parent);
+    hasher.write(name);
+    hasher.finish()
+}
+
+/// The tables use the lowest and the highest bits of a hash.
+#[inline]
+fn shard(hash: u64) -> usize {
+    (hash >> 32) as usize % SHARDS
+}
+
+impl Nodes {
+    pub fn count(&self) -> usize {
+        self.nodes.count()
+    }
+
+    pub fn slots(&self) -> NodeId {
+        self.nodes.slots()
+    }
+
+    pub fn is_live(&self, id: NodeId) -> bool {
+        self.nodes.get(id).is_some()
+    }
+
+    #[inline]
+    pub fn get(&self, id: NodeId) -> &Node {
+        &self.nodes[id]
+    }
+
+    #[inline]
+    pub fn get_mut(&mut self, id: NodeId) -> &mut Node {
+        &mut self.nodes[id]
+    }
+
+    #[inline]
+    pub fn child(&self, parent: NodeId, name: &[u8]) -> Option<NodeId> {
+        let hash = hash(&self.hasher, parent, name);
+        let matches = |&id: &NodeId| {
+            let node = &self.nodes[id];
+            node.parent == parent && node.blob.name() == name
+        };
+        self.index[shard(hash)].find(hash, matches).copied()
+    }
+
+    /// The empty path names the root too, as it does in ZooKeeper.
+    #[inline]
+    pub fn find(&self, path: &[u8]) -> Option<NodeId> {
+        match path {
+            b"" | b"/" => Some(ROOT_ID),
+            [b'/', names @ ..] => names
+                .split(|&byte| byte == b'/')
+                .try_fold(ROOT_ID, |parent, name| self.child(parent, name)),
+            _ => None,
+        }
+    }
+
+    /// Appends the node's path, which for the root is empty.
+    pub fn write_path(&self, id: NodeId, out: &mut Vec<u8>) {
+        let names = || {
+            std::iter::successors(Some(id), |&id| Some(self.nodes[id].parent))
+                .take_while(|&id| id != ROOT_ID)
+                .map(|id| self.nodes[id].blob.name())
+        };
+        let mut end = out.len() + names().map(|name| name.len() + 1).sum::<usize>();
+        out.resize(end, b'/');
+        for name in names() {
+            out[end - name.len()..end].copy_from_slice(name);
+            end -= name.len() + 1;
+        }
+    }
+
+    #[inline]
+    pub fn children(&self, id: NodeId) -> &[NodeId] {
+        self.extra(&self.nodes[id]).map_or(&[], |extra| &extra.children)
+    }
+
+    /// The node and all below it, parents first.
+    pub fn subtree(&self, id: NodeId) -> impl Iterator<Item = NodeId> {
+        let mut stack = vec![id];
+        std::iter::from_fn(move || {
+            let id = stack.pop()?;
+            stack.extend(self.children(id));
+            Some(id)
+        })
+    }
+
+    #[inline]
+    pub fn stat(&self, id: NodeId) -> StoredStat {
+        let node = &self.nodes[id];
+        let mut stat = StoredStat::created(node.czxid, node.ctime, 0);
+        stat.data_set(node.version, node.mzxid, node.mtime);
+        if let Some(&Extra { owner, pzxid, cversion, aversion, .. }) = self.extra(node) {
+            stat = StoredStat { owner, pzxid, cversion, aversion, ..stat };
+        }
+        stat
+    }
+
+    pub fn set_stat(&mut self, id: NodeId, stat: &StoredStat) {
+        let node = &mut self.nodes[id];
+        (node.czxid, node.mzxid, node.version) = (stat.czxid, stat.mzxid, stat.version);
+        (node.ctime, node.mtime) = (stat.ctime, stat.mtime);
+        let rare = (stat.owner, stat.pzxid, stat.cversion, stat.aversion);
+        if node.extra != NO_EXTRA || rare != (0, stat.czxid, 0, 0) {
+            let extra = self.extra_mut(id);
+            (extra.owner, extra.pzxid, extra.cversion, extra.aversion) = rare;
+        }
+    }
+
+    /// The first node is the root, and has no parent. The caller knows that the name is free.
+    pub fn insert(&mut self, parent: Option<NodeId>, name: &[u8], data: Nullable) -> NodeId {
+        let id = self.nodes.insert(Node {
+            czxid: Zxid::ZERO,
+            mzxid: Zxid::ZERO,
+            ctime: 0,
+            mtime: 0,
+            version: 0,
+            acl: 0,
+            parent: parent.unwrap_or(ROOT_ID),
+            place: 0,
+            content_crc: 0,
+            extra: NO_EXTRA,
+            blob: Blob::new(name, data),
+        });
+        if let Some(parent) = parent {
+            let children = &mut self.extra_mut(parent).children;
+            children.push(id);
+            self.nodes[id].place = children.len() as u32 - 1;
+            let Self { nodes, index, hasher, .. } = self;
+            let key = hash(hasher, parent, name);
+            let rehash = |&id: &NodeId| hash(hasher, nodes[id].parent, nodes[id].blob.name());
+            index[shard(key)].insert_unique(key, id, rehash);
+        }
+        id
+    }
+
+    /// Removes a node that has no children and is not the root.
+    pub fn remove(&mut self, id: NodeId) -> Node {
+        let node = self.nodes.remove(id);
+        if node.extra != NO_EXTRA {
+            assert!(self.extras.remove(node.extra).children.is_empty());
+        }
+        let key = hash(&self.hasher, node.parent, node.blob.name());
+        self.index[shard(key)].find_entry(key, |&other| other == id).expect("indexed").remove();
+        let siblings = &mut self.extra_mut(node.parent).children;
+        siblings.swap_remove(node.place as usize);
+        if siblings.len() < siblings.capacity() / 4 {
+            siblings.shrink_to(siblings.len() * 2 + 4);
+        }
+        if let Some(&moved) = siblings.get(node.place as usize) {
+            self.nodes[moved].place = node.place;
+        }
+        node
+    }
+
+    #[inline]
+    fn extra(&self, node: &Node) -> Option<&Extra> {
+        (node.extra != NO_EXTRA).then(|| &self.extras[node.extra])
+    }
+
+    fn extra_mut(&mut self, id: NodeId) -> &mut Extra {
+        let node = &mut self.nodes[id];
+        if node.extra == NO_EXTRA {
+            let extra = Extra {
+                owner: 0,
+                pzxid: node.czxid,
+                cversion: 0,
+                aversion: 0,
+                children: Vec::new(),
+            };
+            node.extra = self.extras.insert(extra);
+        }
+        &mut self.extras[node.extra]
+    }
+}

@@ -1,0 +1,161 @@
+//! Bringing one learner up to the committed history, by DIFF, TRUNC or SNAP.
+//!
+//! The learner has only a cursor here. Bytes are made as its link drains, from the tree, the log
+//! or the window, so a slow learner costs a bounded amount of memory however far it is behind.
+
+use super::core::Core;
+use super::effect::{Effect, LinkId, ServerId};
+use super::learners::{Stage, proposal};
+use crate::jute::Jute;
+use crate::pipeline::background::Task;
+use crate::proto::Zxid;
+use crate::proto::quorum::{Packet, SNAP_SIGNATURE, kind};
+use crate::proto::txn::Txn;
+use crate::session::Millis;
+use crate::tree::Walk;
+
+pub struct CatchUp {
+    learner: ServerId,
+    /// All up to here has been sent, or is in the image.
+    cursor: Zxid,
+    step: Source,
+}
+
+enum Source {
+    /// Waiting to hear whether the log can make a DIFF that reaches `through`.
+    Probing {
+        through: Zxid,
+    },
+    Image(Walk),
+    /// Waiting for the next stretch of the log.
+    Log,
+    Ready,
+    Failed,
+}
+
+impl CatchUp {
+    /// `last` is the end of the learner's history.
+    pub fn plan(
+        core: &mut Core,
+        link: LinkId,
+        learner: ServerId,
+        last: Zxid,
+        stage: Stage,
+    ) -> Self {
+        let (history, committed) = (&core.history, core.history.committed());
+        let mut plan = Self { learner, cursor: last, step: Source::Ready };
+        // The start of an epoch stands for all that was committed before it.
+        let is_label = last.counter() == 0;
+        if last <= Zxid::ZERO {
+            // Two servers at zxid 0 need not hold the same tree: snapshots get restored by hand.
+            plan.send_image(core, link, None);
+        } else if last > committed
+            && !is_label
+            && committed.counter() == 0
+            && stage == Stage::Established
+        {
+            // Java cannot truncate to a label, and must not get an image older than its log.
+            plan.send_image(core, link, Some(Zxid::epoch_start(core.epochs.current)));
+        } else if last > committed && !is_label {
+            plan.cursor = committed;
+            plan.open_with(core, link, kind::TRUNC, committed);
+        } else if history.contains(last) || (is_label && last >= history.base()) {
+            plan.open_with(core, link, kind::DIFF, committed);
+        } else if last < history.base() {
+            plan.step = Source::Probing { through: history.base() };
+            plan.read_log(core, link);
+        } else {
+            plan.send_image(core, link, None);
+        }
+        plan
+    }
+
+    /// The logs after this must stay.
+    pub fn cursor(&self) -> Zxid {
+        self.cursor
+    }
+
+    /// Once all that is committed has been sent, gives its last zxid.
+    pub fn advance(
+        &mut self,
+        core: &mut Core,
+        link: LinkId,
+        progress: &mut Millis,
+    ) -> Result<Option<Zxid>, &'static str> {
+        while core.links.backlog(link) < core.limits.sync_chunk {
+            match &mut self.step {
+                Source::Probing { .. } | Source::Log => break,
+                Source::Failed => return Err("the log that it needs cannot be read"),
+                Source::Image(walk) => {
+                    let state = core.shared.state.read();
+                    let mut is_complete = Ok(false);
+                    core.links.write(link, |out| {
+                        is_complete =
+                            walk.advance(&state.database.tree, out, core.limits.sync_chunk)
+                    });
+                    if is_complete.map_err(|_| "the tree was replaced")? {
+                        core.links.write(link, |out| SNAP_SIGNATURE.write(out));
+                        self.step = Source::Ready;
+                    }
+                }
+                Source::Ready if self.cursor < core.history.base() => {
+                    self.step = Source::Log;
+                    self.read_log(core, link);
+                }
+                Source::Ready => {
+                    let committed = core.history.committed();
+                    core.links.write(link, |out| {
+                        write_committed(core.history.span(self.cursor, committed), out)
+                    });
+                    return Ok(Some(committed));
+                }
+            }
+            *progress = core.now.monotonic;
+        }
+        Ok(None)
+    }
+
+    pub fn log_read(&mut self, core: &mut Core, link: LinkId, txns: Option<Vec<Txn>>) {
+        let end = txns.as_ref().and_then(|txns| txns.last()).map(Txn::zxid);
+        match (&self.step, end) {
+            (&Source::Probing { through }, _) if end != Some(through) => {
+                return self.send_image(core, link, None);
+            }
+            (Source::Probing { .. }, _) => {
+                self.open_with(core, link, kind::DIFF, core.history.committed())
+            }
+            _ => {}
+        }
+        core.links.write(link, |out| write_committed(txns.iter().flatten(), out));
+        (self.cursor, self.step) =
+            end.map_or((self.cursor, Source::Failed), |end| (end, Source::Ready));
+    }
+
+    fn read_log(&self, core: &mut Core, link: LinkId) {
+        let span = self.cursor..=core.history.base();
+        core.effects.push(Effect::Run(Task::ReadHistory {
+            token: link,
+            span,
+            budget: core.limits.log_diff,
+        }));
+    }
+
+    fn send_image(&mut self, core: &mut Core, link: LinkId, label: Option<Zxid>) {
+        self.cursor = core.history.applied();
+        self.open_with(core, link, kind::SNAP, label.unwrap_or(self.cursor));
+        let state = core.shared.state.read();
+        core.links.write(link, |out| self.step = Source::Image(Walk::begin(&state.database, out)));
+    }
+
+    fn open_with(&self, core: &mut Core, link: LinkId, kind: i32, zxid: Zxid) {
+        tracing::info!("Sending server {} a {} at {zxid}", self.learner, kind::sync_name(kind));
+        core.links.send(link, Packet::bare(kind, zxid));
+    }
+}
+
+fn write_committed<'a>(txns: impl Iterator<Item = &'a Txn>, out: &mut Vec<u8>) {
+    for txn in txns {
+        proposal(txn).write(out);
+        Packet::bare(kind::COMMIT, txn.zxid()).write(out);
+    }
+}

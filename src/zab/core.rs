@@ -1,0 +1,290 @@
+//! What a server keeps from one role to the next, and the steps that all roles share.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use super::clients::{Attached, Clients, Touch};
+use super::effect::{Effect, Now, ServerId};
+use super::history::History;
+use super::links::Links;
+use super::members::Members;
+use super::upkeep::Upkeep;
+use super::{Limits, Start};
+use crate::auth::MAX_IDENTITY_BYTES;
+use crate::config::{EnsembleConfig, Membership};
+use crate::pipeline::finish::Finish;
+use crate::pipeline::sync::{Job, Synced};
+use crate::pipeline::{Client, Shared};
+use crate::proto::quorum::Vote;
+use crate::proto::txn::Txn;
+use crate::proto::{ErrorCode, SessionId, Zxid, op};
+use crate::session::{Expiry, Millis};
+use crate::storage::Epochs;
+
+/// Why a role ends. `then` names the next leader when there is to be no election.
+pub struct Leave {
+    pub why: String,
+    pub then: Option<Vote>,
+}
+
+impl Leave {
+    pub fn because<T>(why: impl Into<String>) -> Result<T, Self> {
+        Err(Self { why: why.into(), then: None })
+    }
+}
+
+impl From<crate::jute::Malformed> for Leave {
+    fn from(_: crate::jute::Malformed) -> Self {
+        Self { why: "the leader sent a malformed packet".into(), then: None }
+    }
+}
+
+pub type Step<T = ()> = Result<T, Leave>;
+
+/// Jobs for the sync stage.
+#[derive(Default)]
+pub struct DiskQueue {
+    pub jobs: Vec<Job>,
+    /// Queued or being done.
+    pub unfinished: usize,
+    pub unsynced_bytes: usize,
+    pub is_woken: bool,
+}
+
+impl DiskQueue {
+    #[inline]
+    pub fn push(&mut self, job: Job) {
+        self.unfinished += 1;
+        self.jobs.push(job);
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.unfinished == 0
+    }
+}
+
+pub struct Core {
+    pub id: ServerId,
+    pub shared: Arc<Shared>,
+    /// For a standalone server, the defaults.
+    pub settings: EnsembleConfig,
+    pub limits: Limits,
+    pub now: Now,
+    pub random: Box<dyn FnMut() -> u64 + Send>,
+    /// As they will be once the disk is idle.
+    pub epochs: Epochs,
+    pub members: Members,
+    pub history: History,
+    pub disk: DiskQueue,
+    pub upkeep: Upkeep,
+    pub links: Links,
+    pub clients: Clients,
+    pub local_sessions: Expiry<()>,
+    /// Who waits for which logged transaction, in order.
+    pub writers: VecDeque<(Zxid, Arc<dyn Client>)>,
+    pub finish: Finish,
+    pub effects: Vec<Effect>,
+}
+
+impl Core {
+    pub fn new(
+        Start { shared, epochs, since_snapshot, limits, mut random }: Start,
+        now: Now,
+    ) -> Self {
+        let config = &shared.config;
+        let members = Members::new(config);
+        let last = shared.state.read().database.last_zxid;
+        Self {
+            id: config.server_id,
+            settings: config
+                .ensemble
+                .clone()
+                .unwrap_or_else(|| EnsembleConfig::new(members.active.clone(), config.tick_ms)),
+            limits,
+            now,
+            epochs,
+            members,
+            history: History::new(last),
+            disk: DiskQueue::default(),
+            upkeep: Upkeep::new(&config.storage, since_snapshot, random()),
+            links: Links::default(),
+            clients: Clients::default(),
+            local_sessions: Expiry::default(),
+            writers: VecDeque::new(),
+            finish: Finish::default(),
+            effects: Vec::new(),
+            random,
+            shared,
+        }
+    }
+
+    pub fn is_standalone(&self) -> bool {
+        self.shared.config.ensemble.is_none()
+    }
+
+    pub fn tick_ms(&self) -> Millis {
+        self.shared.config.tick_ms.into()
+    }
+
+    pub fn since(&self, then: Millis) -> Millis {
+        self.now.monotonic.saturating_sub(then)
+    }
+
+    pub fn packet_limit(&self) -> usize {
+        self.shared.config.data.max_record + 2 * MAX_IDENTITY_BYTES
+    }
+
+    /// Adds a transaction to the history and to the log.
+    #[inline]
+    pub fn log(&mut self, txn: Txn, writer: Option<Arc<dyn Client>>) {
+        self.writers.extend(writer.map(|writer| (txn.zxid(), writer)));
+        self.upkeep.count(txn.bytes().len());
+        self.disk.unsynced_bytes += txn.bytes().len();
+        self.disk.push(Job::Append(txn.clone()));
+        self.history.push(txn);
+    }
+
+    pub fn accept_epoch(&mut self, epoch: i64) {
+        self.epochs.accepted = epoch;
+        self.disk.push(Job::AcceptEpoch(epoch));
+    }
+
+    /// Comes after the history in the disk's queue, which is the order that safety needs.
+    pub fn enter_epoch(&mut self, epoch: i64) {
+        (self.epochs.current, self.epochs.unproven) = (epoch, false);
+        self.disk.push(Job::EnterEpoch(epoch));
+    }
+
+    pub fn disk_done(&mut self, synced: Synced) {
+        self.disk.unfinished -= synced.jobs;
+        self.disk.unsynced_bytes -= synced.bytes;
+        self.history.durable = synced.log_end.unwrap_or(self.history.durable);
+        if let Some(database) = synced.database {
+            self.history = History::new(database.last_zxid);
+            let old = std::mem::replace(&mut self.shared.state.write().database, *database);
+            drop(old);
+        }
+        if synced.published {
+            self.upkeep.snapshot_published(&self.shared.config.storage);
+        }
+    }
+
+    /// Runs the final stage over all that is committed.
+    pub fn apply_committed(&mut self) {
+        /// Readers get the tree back at least this often.
+        const BATCH: usize = 1024;
+        let mut closed = Vec::new();
+        while self.history.has_work() {
+            let mut state = self.shared.state.write();
+            for _ in 0..BATCH {
+                let Some(txn) = self.history.take_next() else { break };
+                let writer = self
+                    .writers
+                    .pop_front_if(|(zxid, _)| *zxid == txn.zxid())
+                    .map(|(_, writer)| writer);
+                self.finish.apply(
+                    &self.shared,
+                    &mut state,
+                    txn,
+                    writer.as_ref(),
+                    self.now.monotonic,
+                );
+                let header = txn.header();
+                if header.op == op::CLOSE_SESSION {
+                    closed.push(header.session);
+                }
+            }
+            parking_lot::RwLockWriteGuard::unlock_fair(state);
+        }
+        for session in closed {
+            self.evict(session, "its session has ended");
+        }
+    }
+
+    /// Brings the state up to the history of a leader that has just been established.
+    pub fn start_serving(&mut self) {
+        self.apply_committed();
+        let database = &mut self.shared.state.write().database;
+        database.fuzzy_until = database.last_zxid;
+    }
+
+    pub fn answer(&mut self, client: &Arc<dyn Client>, error: ErrorCode) {
+        self.finish.answer(&self.shared.state.read(), client, error, self.now.monotonic);
+    }
+
+    pub fn attach(&mut self, session: SessionId, client: &Arc<dyn Client>, timeout_ms: i32) {
+        self.evict(session, "another connection has taken its session");
+        self.shared.state.read().watchers.lock().clients.insert(client.id(), client.clone());
+        self.clients.attach(session, Attached { client: client.clone(), timeout_ms });
+    }
+
+    /// Closes the session's connection to this server, if it has one. The session lives on.
+    pub fn evict(&mut self, session: SessionId, why: &str) {
+        if let Some(client) = self.clients.detach(session) {
+            self.finish.close(&client, why);
+            let state = self.shared.state.read();
+            let mut watchers = state.watchers.lock();
+            watchers.clients.remove(&client.id());
+            watchers.watches.forget(client.id());
+        }
+    }
+
+    /// Keeps alive the local sessions heard from since then, and gives the global ones.
+    pub fn collect_touches(&mut self, since: Millis) -> Vec<Touch> {
+        let mut touches = self.clients.collect_touches(since);
+        touches.retain(|touch| {
+            self.local_sessions.touch(touch.session, touch.timeout_ms, touch.heard);
+            !self.local_sessions.contains(touch.session)
+        });
+        touches
+    }
+
+    pub fn evict_all(&mut self, why: &str) {
+        for session in self.clients.sessions() {
+            self.evict(session, why);
+        }
+        self.writers.clear();
+    }
+
+    /// Records a proposed configuration, or that there is none. Without `reconfigEnabled`, a
+    /// server keeps to its own files.
+    pub fn propose_members(&mut self, pending: Option<Membership>) {
+        let pending = pending.filter(|pending| pending.version > self.members.active.version);
+        if self.settings.reconfig && pending != self.members.pending {
+            self.disk.push(Job::ProposeMembers(pending.clone().map(Box::new)));
+            self.members.pending = pending;
+            self.report_members();
+        }
+    }
+
+    /// Puts a committed configuration in force, if it is news. Tells whether it was.
+    pub fn activate_members(&mut self, active: Membership) -> bool {
+        let is_news = self.settings.reconfig && active.version > self.members.active.version;
+        if is_news {
+            tracing::info!("The members are now those of configuration {:x}", active.version);
+            self.disk.push(Job::ActivateMembers(Box::new(active.clone())));
+            self.members.active = active;
+            let pending = self.members.pending.take();
+            self.propose_members(pending);
+            self.report_members();
+        }
+        is_news
+    }
+
+    pub fn report_members(&mut self) {
+        let Members { active, pending } = &self.members;
+        self.effects.push(Effect::Members { active: active.clone(), pending: pending.clone() });
+    }
+
+    pub fn show_members(&mut self) {
+        if !self.is_standalone() {
+            let active = &self.members.active;
+            self.finish.show_config(
+                &mut self.shared.state.write(),
+                active.to_string().as_bytes(),
+                Zxid(active.version),
+                self.now.wall,
+            );
+        }
+    }
+}

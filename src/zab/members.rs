@@ -1,0 +1,59 @@
+//! The configuration in force, and the one that a reconfig has proposed.
+
+use std::collections::BTreeSet;
+
+use super::effect::ServerId;
+use crate::config::{Config, Member, Membership};
+
+pub struct Members {
+    pub active: Membership,
+    /// From its proposal to its commit, decisions need a quorum of this one too.
+    pub pending: Option<Membership>,
+}
+
+impl Members {
+    /// A standalone server is the one voter of an ensemble that nobody can reach.
+    pub fn new(config: &Config) -> Self {
+        match &config.ensemble {
+            Some(ensemble) => {
+                Self { active: ensemble.membership.clone(), pending: ensemble.pending.clone() }
+            }
+            None => {
+                let alone = format!("server.{}=localhost:1:2", config.server_id);
+                Self {
+                    active: Membership::parse(alone.as_bytes()).expect("a valid line"),
+                    pending: None,
+                }
+            }
+        }
+    }
+
+    fn both(&self) -> impl DoubleEndedIterator<Item = &Membership> {
+        std::iter::once(&self.active).chain(&self.pending)
+    }
+
+    pub fn newest(&self) -> &Membership {
+        self.pending.as_ref().unwrap_or(&self.active)
+    }
+
+    pub fn is_quorum(&self, has: impl Fn(ServerId) -> bool) -> bool {
+        self.both().all(|members| members.is_quorum(&has))
+    }
+
+    pub fn is_voter(&self, id: ServerId) -> bool {
+        self.both().any(|members| members.is_voter(id))
+    }
+
+    pub fn voters(&self) -> BTreeSet<ServerId> {
+        self.both().flat_map(Membership::voters).collect()
+    }
+
+    pub fn member(&self, id: ServerId) -> Option<&Member> {
+        self.both().find_map(|members| members.member(id))
+    }
+
+    /// A server that is not a member follows without a vote, ready to be added.
+    pub fn is_observer(&self, id: ServerId) -> bool {
+        self.active.member(id).is_some_and(|member| member.observer)
+    }
+}
