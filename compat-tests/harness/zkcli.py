@@ -56,8 +56,9 @@ def run(server: Server, commands: Sequence[str]) -> list[Output]:
                 outputs.append(
                     Output(line, _comparable(server, line, printed), error_source.read())
                 )
-            printed, _ = shell.communicate("quit\n")
-            return [*outputs, Output("quit", f"{printed}{shell.returncode}", error_source.read())]
+            print("quit", file=shell.stdin, flush=True)
+            printed = f"{shell.stdout.read()}exit status {shell.wait()}"
+            return [*outputs, Output("quit", printed, error_source.read())]
         finally:
             watchdog.cancel()
             shell.kill()

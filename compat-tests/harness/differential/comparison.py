@@ -90,7 +90,7 @@ class Comparison:
         lines += [f"  {part}" for part in (action if isinstance(action, tuple) else [action])]
         for wanted, got in itertools.zip_longest(expected, actual):
             if wanted != got:
-                lines += [f"reference: {wanted}"[:3000], f"subject:   {got}"[:3000]]
+                lines += [f"reference: {wanted!r}"[:3000], f"subject:   {got!r}"[:3000]]
                 break
             lines.append(f"both:      {wanted}"[:300])
         raise Divergence("\n".join(lines))

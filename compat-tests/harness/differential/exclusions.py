@@ -31,6 +31,9 @@ class Context:
 def is_excluded(request: Request, context: Context) -> bool:
     if request.opcode in NEVER_SENT or _is_ttl_create_without_ttl(request):
         return True
+    # ZooKeeper fails while it decodes this, and logs the previous zxid a second time.
+    if request.opcode == Op.MULTI and _has_create_with_null_acl(request):
+        return True
     # Rookery keeps string bytes as they are, where ZooKeeper echoes them encoded again.
     if request.opcode in _ECHOING and any(max(text) > "\ud7ff" for text in _strings(request)):
         return True
@@ -58,6 +61,13 @@ def _is_ttl_create_without_ttl(request: Request) -> bool:
         case Request(Op.CREATE_TTL, arguments=(_, _, _, int(flags), int(ttl))):
             return Flags.PERSISTENT <= flags <= Flags.CONTAINER and ttl < 0
     return False
+
+
+def _has_create_with_null_acl(request: Request) -> bool:
+    if request.opcode in CREATES:
+        return request.arguments[2] is None
+    parts = (part for part in request.arguments if isinstance(part, Request))
+    return any(map(_has_create_with_null_acl, parts))
 
 
 def _depends_on_timing(request: Request) -> bool:

@@ -43,6 +43,12 @@ _CREATE_FORMS = (
 )
 
 
+def _fits_in_multi(part: Request) -> bool:
+    if part.opcode in (Op.CREATE, Op.CREATE2, Op.CREATE_CONTAINER):
+        return part.arguments[3] in range(Flags.TTL)
+    return part.opcode in (Op.CREATE_TTL, Op.DELETE, Op.SET_DATA, Op.CHECK)
+
+
 @dataclass
 class _Known:
     version: int = 0
@@ -181,13 +187,7 @@ class Generator:
         parts = [self.rng.choice(makers)() for _ in range(self.rng.choice([0, 1, 2, 2, 3, 3, 6]))]
         if self._odd():
             parts.append(self.rng.choice([self._read(Op.GET_DATA), self._set_acl()]))
-        decodable = all(
-            part.arguments[3] in list(Flags)
-            if part.opcode in CREATES
-            else part.opcode in (Op.DELETE, Op.SET_DATA, Op.CHECK)
-            for part in parts
-        )
-        return replace(requests.multi(*parts), malformed=not decodable)
+        return replace(requests.multi(*parts), malformed=not all(map(_fits_in_multi, parts)))
 
     def _multi_read(self) -> Request:
         parts = [self._read(Op.GET_DATA, Op.GET_CHILDREN) for _ in range(self.rng.randrange(4))]

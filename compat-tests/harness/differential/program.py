@@ -1,5 +1,6 @@
 """A seeded random program: which client does what next."""
 
+import itertools
 import random
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
@@ -30,6 +31,14 @@ JANITOR = 0
 ODDNESS = 0.04
 
 _WATCHING = {Op.EXISTS, Op.GET_DATA, Op.GET_CHILDREN, Op.GET_CHILDREN2, Op.ADD_WATCH}
+# Each of these costs the connection and spares the session.
+_FATAL = (
+    requests.check("/"),
+    requests.auth("nonesuch", b"x"),
+    requests.auth("digest", None),
+    requests.truncated(identities.login("x"), 6),
+    *map(Request, (0, -1, 10, 999)),
+)
 _QUOTA_LIMITS = (
     b"count=3,bytes=50",
     b"count=-1,bytes=-1=;byteHardLimit=-1;countHardLimit=4",
@@ -54,6 +63,7 @@ class Program:
         self._ensemble = self._server_count > 1
         self._clients = [_Client(slot) for slot in range(CLIENTS)]
         self._last_server = 0
+        self._fatal = itertools.cycle(_FATAL)
 
     def run(self, steps: int) -> None:
         actions: list[tuple[float, Callable[[_Client], None]]] = [
@@ -180,16 +190,8 @@ class Program:
         client.watched = paths
 
     def _get_thrown_out(self, client: _Client) -> None:
-        """Each of these costs the connection and spares the session."""
-        fatal = [
-            Request(self._rng.choice([0, -1, 10, 999])),
-            requests.check("/"),
-            requests.auth("nonesuch", b"x"),
-            requests.auth("digest", None),
-            requests.truncated(identities.login("x"), 6),
-        ]
         self._both.drain(client.slot)
-        self._both.exchange(client.slot, self._rng.choice(fatal), closes=True)
+        self._both.exchange(client.slot, next(self._fatal), closes=True)
         self._connect(client, resume=True)
 
     def _close_session(self, client: _Client) -> None:

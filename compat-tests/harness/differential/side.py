@@ -14,7 +14,7 @@ from harness.requests import Op, Request
 from harness.server import Server
 
 CLOSED = "the server closed the connection"
-Observation = Handshake | Reply | Event | str
+Observation = Handshake | Reply | Event | str | Exception
 
 _HASH_ORDERED = {Op.GET_CHILDREN, Op.GET_CHILDREN2, Op.GET_EPHEMERALS, Op.WHO_AM_I}
 
@@ -80,7 +80,8 @@ class Side:
         except ConnectionError:
             seen.append(CLOSED)
         except (TimeoutError, ValueError, IndexError) as error:
-            seen.append(repr(error))
+            # An exception equals no other, so two sides that fail alike do not pass.
+            seen.append(error)
         return self._sort_session_endings(seen)
 
     def dump(self) -> tree.Tree:
