@@ -21,6 +21,7 @@ const SUPER: &[u8] = b"super";
 pub const MAX_IDENTITY_BYTES: usize = 64 * 1024;
 
 pub type IdList<'a> = List<'a, Id<'a>>;
+type Entries<'a> = smallvec::SmallVec<[AclEntry<'a>; 4]>;
 
 /// A connection's identities, spelled and encoded as a leader of either kind expects them.
 #[derive(Clone, Debug)]
@@ -43,8 +44,41 @@ impl Identities {
     }
 
     fn with(&self, id: Id) -> Self {
-        Self::of(self.list().iter().filter(|held| *held != id).chain([id]))
+        let mut ids: Vec<_> = self.list().iter().collect();
+        ids.extend(Some(id).filter(|id| !ids.contains(id)));
+        ids.sort_by_key(java_order);
+        Self::of(ids)
     }
+}
+
+/// Where an identity falls in ZooKeeper's hash set. That order shows in the ACLs that `auth` makes.
+fn java_order(id: &Id) -> u32 {
+    let hash = |text: Nullable| {
+        let text = String::from_utf8_lossy(text.unwrap_or_default());
+        text.encode_utf16().fold(0u32, |hash, unit| hash.wrapping_mul(31).wrapping_add(unit.into()))
+    };
+    let hash = [id.scheme, id.id]
+        .into_iter()
+        .fold(17u32, |sum, text| sum.wrapping_mul(37).wrapping_add(hash(text)));
+    (hash ^ hash >> 16) % 16
+}
+
+/// The entries without repeats. ZooKeeper fails if telling two apart comes down to a null.
+fn distinct(asked: AclList<'_>) -> Result<Entries<'_>, ErrorCode> {
+    let mut entries: Entries = asked.iter().collect();
+    if entries.len() > 1 {
+        let (mut perms, mut schemes, mut whole) = (HashSet::new(), HashSet::new(), HashSet::new());
+        for AclEntry { perms: granted, who } in &entries {
+            let (new_perms, new_scheme) =
+                (perms.insert(granted), schemes.insert((granted, who.scheme)));
+            if (who.scheme.is_none() && !new_perms) || (who.id.is_none() && !new_scheme) {
+                return Err(ErrorCode::MARSHALLING);
+            }
+        }
+        drop((perms, schemes));
+        entries.retain(|entry| whole.insert(*entry));
+    }
+    Ok(entries)
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -121,10 +155,8 @@ impl Access {
         limit: usize,
         out: &mut Vec<u8>,
     ) -> Result<(), ErrorCode> {
-        let mut resolved = smallvec::SmallVec::<[AclEntry; 4]>::new();
-        let (mut seen, mut bytes) = (HashSet::new(), 0);
-        let may_repeat = asked.iter().nth(1).is_some();
-        for entry in asked.iter().filter(|&entry| !may_repeat || seen.insert(entry)) {
+        let (mut resolved, mut bytes) = (Entries::new(), 0);
+        for entry in distinct(asked)? {
             let before = resolved.len();
             match (entry.who.scheme, self.scheme(entry.who.scheme), entry.who.id) {
                 (Some(b"auth"), ..) => {

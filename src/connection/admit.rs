@@ -7,7 +7,7 @@ use crate::proto::client::{
     AuthRequest, ConnectRequest, Lifetime, NodeWrite, ReconfigRequest, RequestHeader,
 };
 use crate::proto::frame::Frames;
-use crate::proto::multi::Multi;
+use crate::proto::multi::{BadMulti, Multi};
 use crate::proto::{ErrorCode, Zxid, op};
 use crate::rate_limit::warn_rarely;
 use crate::session::{self, Millis};
@@ -117,7 +117,7 @@ impl Conversation {
             // A write can commit before an earlier sync is confirmed, and the reads between
             // the two must not see it.
             op if is_write(op) && self.queued_syncs > 0 => return Ok(false),
-            op if is_write(op) => match self.screen(shared, op, body) {
+            op if is_write(op) => match self.screen(op, body) {
                 Err(error) => Work::Refusal(error),
                 Ok(creates_ephemeral) => {
                     let (xid, body, ids) = (header.xid, frames.keep(body), self.ids.clone());
@@ -148,21 +148,20 @@ impl Conversation {
     /// Refuses the writes that must not reach a leader, since a Java one mishandles them or
     /// cannot know better. Tells whether the write makes an ephemeral node.
     #[inline]
-    fn screen(&self, shared: &Shared, op: i32, body: &[u8]) -> Result<bool, ErrorCode> {
+    fn screen(&self, op: i32, body: &[u8]) -> Result<bool, ErrorCode> {
         let malformed = || {
             warn_rarely!("Session {:#x} sent a malformed request with opcode {op}", self.session);
             ErrorCode::MARSHALLING
         };
-        let has_local_sessions =
-            shared.config.ensemble.as_ref().is_some_and(|ensemble| ensemble.local_sessions);
         let creates_ephemeral = match op {
             op::CLOSE_SESSION => false,
             _ if self.kind == SessionKind::ReadOnly => return Err(ErrorCode::NOT_READ_ONLY),
-            op::MULTI => {
-                has_local_sessions
-                    && Multi::decode(body)
-                        .is_ok_and(|multi| multi.writes.iter().any(NodeWrite::creates_ephemeral))
-            }
+            op::MULTI => match Multi::decode(body) {
+                Ok(multi) => multi.writes.iter().any(NodeWrite::creates_ephemeral),
+                Err(BadMulti::NullAcl) => return Err(malformed()),
+                // Every leader answers this with an error transaction.
+                Err(BadMulti::Malformed) => false,
+            },
             op::RECONFIG => {
                 ReconfigRequest::decode(body).map(|_| false).map_err(|_| malformed())?
             }

@@ -200,8 +200,11 @@ impl Conversation {
     #[inline]
     pub fn reply(&mut self, xid: i32, zxid: Zxid, error: ErrorCode, body: &[u8]) {
         client::write_reply(&mut self.output, xid, zxid, |out| {
+            if error != ErrorCode::OK {
+                return Err(error);
+            }
             out.extend_from_slice(body);
-            if error == ErrorCode::OK { Ok(()) } else { Err(error) }
+            Ok(())
         });
     }
 

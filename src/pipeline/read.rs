@@ -85,8 +85,8 @@ impl<'a> Reader<'a> {
         let xid = if op == op::PING { PING_XID } else { xid };
         client::write_reply(out, xid, self.state.database.last_zxid, |out| {
             let start = out.len();
-            restored.and_then(|()| self.write_body(op, body, out))?;
-            self.within_limit(out.len() - start)
+            let answered = restored.and_then(|()| self.write_body(op, body, out));
+            self.within_limit(out.len() - start).inspect_err(|_| out.truncate(start)).and(answered)
         });
     }
 
@@ -176,27 +176,23 @@ impl<'a> Reader<'a> {
         );
     }
 
+    /// As in ZooKeeper, the results so far are sent even when the request as a whole fails.
     fn multi(&self, body: &[u8], out: &mut Vec<u8>) -> Answered {
         let multi = Multi::decode(body)?;
-        if !multi.writes.is_empty() {
-            return Err(ErrorCode::MARSHALLING);
-        }
         self.within_limit(estimate(&self.state.database.tree, op::MULTI_READ, body))?;
         let start = out.len();
-        for (op, request) in multi.reads {
+        let answered = multi.reads.into_iter().try_for_each(|(op, request)| {
+            request.path.ok_or(ErrorCode::MARSHALLING)?;
             let part = out.len();
             MultiHeader::of(op).write(out);
-            match self.contents(op, ReadRequest { watch: false, ..request }, out) {
-                Ok(()) => self.within_limit(out.len() - start)?,
-                Err(ErrorCode::MARSHALLING) => return Err(ErrorCode::MARSHALLING),
-                Err(error) => {
-                    out.truncate(part);
-                    multi::write_failure(out, error);
-                }
+            if let Err(error) = self.contents(op, ReadRequest { watch: false, ..request }, out) {
+                out.truncate(part);
+                multi::write_failure(out, error);
             }
-        }
+            self.within_limit(out.len() - start)
+        });
         MultiHeader::END.write(out);
-        Ok(())
+        if multi.writes.is_empty() { answered } else { Err(ErrorCode::MARSHALLING) }
     }
 
     fn find_watch(&self, op: i32, request: WatchRequest) -> Answered {

@@ -65,7 +65,7 @@ pub enum EventKind {
     ChildrenChanged = 4,
 }
 
-/// Writes a whole reply frame. If `body` fails, the reply has that error and no body.
+/// Writes a whole reply frame. If `body` fails, its error goes into the header.
 #[inline]
 pub fn write_reply(
     out: &mut Vec<u8>,
@@ -74,11 +74,10 @@ pub fn write_reply(
     body: impl FnOnce(&mut Vec<u8>) -> Result<(), ErrorCode>,
 ) {
     write_sized(out, |out| {
-        let start = out.len();
         ReplyHeader { xid, zxid, error: ErrorCode::OK }.write(out);
+        let end = out.len();
         if let Err(error) = body(out) {
-            out.truncate(start);
-            ReplyHeader { xid, zxid, error }.write(out);
+            out[end - 4..end].copy_from_slice(&error.value.to_be_bytes());
         }
     });
 }
@@ -170,6 +169,15 @@ impl<'a> NodeWrite<'a> {
             Self::SetData(_) => op::SET_DATA,
             Self::SetAcl(_) => op::SET_ACL,
             Self::Check(_) => op::CHECK,
+        }
+    }
+
+    pub fn path(&self) -> Nullable<'a> {
+        match self {
+            Self::Create(create) => create.request.path,
+            Self::Delete(request) | Self::Check(request) => request.path,
+            Self::SetData(request) => request.path,
+            Self::SetAcl(request) => request.path,
         }
     }
 

@@ -31,8 +31,27 @@ pub struct Multi<'a> {
     pub reads: Vec<(i32, ReadRequest<'a>)>,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum BadMulti {
+    Malformed,
+    /// A Java leader answers this one under a zxid that it has used already.
+    NullAcl,
+}
+
+impl From<nom::Err<Malformed>> for BadMulti {
+    fn from(_: nom::Err<Malformed>) -> Self {
+        Self::Malformed
+    }
+}
+
+impl From<BadMulti> for ErrorCode {
+    fn from(_: BadMulti) -> Self {
+        Self::MARSHALLING
+    }
+}
+
 impl<'a> Multi<'a> {
-    pub fn decode(mut input: &'a [u8]) -> Result<Self, Malformed> {
+    pub fn decode(mut input: &'a [u8]) -> Result<Self, BadMulti> {
         let mut multi = Self::default();
         loop {
             let (rest, header) = MultiHeader::parse(input)?;
@@ -43,7 +62,7 @@ impl<'a> Multi<'a> {
                     multi.reads.push((header.op, read));
                     rest
                 }
-                op::SET_ACL => return Err(Malformed),
+                op::SET_ACL => return Err(BadMulti::Malformed),
                 _ => {
                     let (rest, write) = NodeWrite::parse(header.op, rest)?;
                     multi.writes.push(with_op_from_flags(write)?);
@@ -51,21 +70,28 @@ impl<'a> Multi<'a> {
                 }
             };
         }
-        if multi.reads.is_empty() || multi.writes.is_empty() { Ok(multi) } else { Err(Malformed) }
+        if multi.reads.is_empty() || multi.writes.is_empty() {
+            Ok(multi)
+        } else {
+            Err(BadMulti::Malformed)
+        }
     }
 }
 
 /// Inside a multi the flags decide what a create makes; outside, the opcode does.
-fn with_op_from_flags(write: NodeWrite<'_>) -> Result<NodeWrite<'_>, Malformed> {
+fn with_op_from_flags(write: NodeWrite<'_>) -> Result<NodeWrite<'_>, BadMulti> {
     let NodeWrite::Create(mut create) = write else {
         return Ok(write);
     };
     match (create.lifetime(), create.op) {
         (Some(Lifetime::Ttl), op::CREATE_TTL) => {}
-        (Some(Lifetime::Ttl), _) => (create.op, create.ttl_ms) = (op::CREATE_TTL, -1),
+        (Some(_), op) if op != op::CREATE_TTL && create.request.acl.is_null() => {
+            return Err(BadMulti::NullAcl);
+        }
+        (Some(Lifetime::Ttl), _) => return Err(BadMulti::Malformed),
         (Some(Lifetime::Container), _) => (create.op, create.ttl_ms) = (op::CREATE_CONTAINER, -1),
         (_, op::CREATE_TTL) => (create.op, create.ttl_ms) = (op::CREATE, -1),
-        (None, _) => return Err(Malformed),
+        (None, _) => return Err(BadMulti::Malformed),
         (Some(_), _) => {}
     }
     Ok(NodeWrite::Create(create))

@@ -150,7 +150,6 @@ impl Election {
             || (said.round == ours.round && said.vote < ours.vote)
             || !counts(&said);
         let needs_answer = said.state == PeerState::Looking
-            && core.members.is_voter(core.id)
             && (ours.state != PeerState::Looking || is_behind || !core.members.is_voter(server));
         let is_echo = self
             .answered

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use bytes::Buf;
 
-use super::asker::Asker;
+use super::asker::{Asker, Route, Write};
 use super::clients::Touch;
 use super::core::Step;
 use super::effect::{LinkId, Mode};
-use super::leader::{Route, Write};
+
 use super::learners::Ask;
 use super::{Replica, Role};
 use crate::jute::{Jute, Malformed, take_next};
@@ -281,7 +281,16 @@ impl Replica {
                         }
                     }
                     Role::Learning(learner) => {
-                        learner.forwarding.relay(&mut self.core, learner.link, write)
+                        let is_relayed =
+                            learner.forwarding.relay(&mut self.core, learner.link, write, link);
+                        // Only a leader can refuse a write, and the observer must not wait for ever.
+                        if !is_relayed {
+                            self.learners.dismiss(
+                                &mut self.core,
+                                link,
+                                "it sent a write of a session that has moved",
+                            );
+                        }
                     }
                     Role::Looking { .. } | Role::Leaving { .. } => {}
                 }

@@ -155,7 +155,7 @@ fn within_record_limit(data: &DataConfig, encoded: &[u8]) -> Result<(), ErrorCod
 }
 
 fn multi(checks: &mut Checks, multi: &Multi, out: &mut Vec<u8>) -> Result<(), ErrorCode> {
-    if !multi.reads.is_empty() {
+    if !multi.reads.is_empty() || multi.writes.iter().any(|write| write.path().is_none()) {
         return Err(ErrorCode::MARSHALLING);
     }
     let start = out.len();

@@ -4,7 +4,6 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::commit::commit;
-use crate::auth::IdList;
 use crate::config::Membership;
 use crate::jute::Jute;
 use crate::metrics::Sizes;
@@ -17,34 +16,11 @@ use crate::proto::{ErrorCode, SessionId, SessionTimeout, Zxid, op};
 use crate::rate_limit::warn_rarely;
 use crate::session::{self, Expiry, Millis};
 use crate::tree::Database;
-use crate::zab::asker::Asker;
+use crate::zab::asker::{Asker, Route, Write};
 use crate::zab::clients::Touch;
 use crate::zab::core::{Core, Leave, Step};
-use crate::zab::effect::{LinkId, Port};
+use crate::zab::effect::Port;
 use crate::zab::learners::{self, Learners, Stage};
-
-/// The way by which a write came.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Route {
-    Local,
-    Learner(LinkId),
-}
-
-#[derive(Clone, Copy)]
-pub struct Write<'a> {
-    pub session: SessionId,
-    pub cxid: i32,
-    pub op: i32,
-    pub body: &'a [u8],
-    pub ids: IdList<'a>,
-}
-
-impl Write<'_> {
-    /// A write of the server's own.
-    pub fn bare(session: SessionId, op: i32) -> Self {
-        Self { session, cxid: 0, op, body: &[], ids: IdList::EMPTY }
-    }
-}
 
 struct WaitingSync {
     /// What had been proposed when it came.
@@ -137,10 +113,7 @@ impl Broadcast {
         SessionTimeout { session, timeout_ms }: SessionTimeout,
         asker: Asker,
     ) {
-        let route = match asker {
-            Asker::Client(..) => Route::Local,
-            Asker::Learner(link) => Route::Learner(link),
-        };
+        let route = asker.route();
         let valid = self.sessions.resume(session, timeout_ms, route, core.now.monotonic);
         if valid && route != Route::Local {
             core.evict(session, "its session has moved to another server");

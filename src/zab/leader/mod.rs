@@ -5,7 +5,7 @@ mod commit;
 
 use std::collections::BTreeSet;
 
-pub use broadcast::{Broadcast, Route, Write};
+pub use broadcast::Broadcast;
 
 use super::core::{Core, Leave, Step};
 use super::effect::{Port, ServerId};

@@ -9,11 +9,10 @@ use crate::proto::quorum::{ForwardedRequest, Packet, Revalidated, kind};
 use crate::proto::txn::TxnHeader;
 use crate::proto::{SessionId, SessionTimeout, Zxid, op, path};
 use crate::session::Millis;
-use crate::zab::asker::Asker;
+use crate::zab::asker::{Asker, Route, Write};
 use crate::zab::clients::Touch;
 use crate::zab::core::{Core, Leave, Step};
 use crate::zab::effect::LinkId;
-use crate::zab::leader::Write;
 
 struct Forwarded {
     session: SessionId,
@@ -32,7 +31,10 @@ pub struct Forwarding {
     revalidations: VecDeque<(SessionId, Asker)>,
     /// Sessions heard from since the last answer to a ping.
     touched: BTreeMap<SessionId, i32>,
-    pub touches_collected: Millis,
+    touches_collected: Millis,
+    /// Where each session that was resumed through this server now is. The leader sees our
+    /// clients and all our observers as one route, so it cannot tell them apart.
+    resumed: BTreeMap<SessionId, Route>,
 }
 
 impl Forwarding {
@@ -45,6 +47,7 @@ impl Forwarding {
             revalidations: VecDeque::new(),
             touched: BTreeMap::new(),
             touches_collected: core.now.monotonic,
+            resumed: BTreeMap::new(),
         }
     }
 
@@ -71,9 +74,20 @@ impl Forwarding {
         send(core, link, Write { cxid: self.last_cxid, ..write });
     }
 
-    /// Passes on an observer's write, which that observer matches itself.
-    pub fn relay(&self, core: &mut Core, link: LinkId, write: Write) {
-        send(core, link, write);
+    /// Passes on an observer's write, which that observer matches itself. Tells whether it did:
+    /// a write that its session has left behind must not take effect.
+    pub fn relay(&self, core: &mut Core, link: LinkId, write: Write, observer: LinkId) -> bool {
+        let is_current =
+            self.resumed.get(&write.session).is_none_or(|&route| route == Route::Learner(observer));
+        if is_current {
+            send(core, link, write);
+        }
+        is_current
+    }
+
+    pub fn forget_ended_sessions(&mut self, core: &Core) {
+        let sessions = &core.shared.state.read().database.sessions;
+        self.resumed.retain(|session, _| sessions.contains_key(session));
     }
 
     /// The connection that waits for this transaction, if we forwarded its request.
@@ -116,6 +130,12 @@ impl Forwarding {
         session: SessionTimeout,
         asker: Asker,
     ) {
+        if core.settings.observer_master_port.is_some() {
+            self.resumed.insert(session.session, asker.route());
+            if asker.route() != Route::Local {
+                core.evict(session.session, "its session has moved to another server");
+            }
+        }
         self.revalidations.push_back((session.session, asker));
         core.links.send(link, Packet::with_data(kind::REVALIDATE, Zxid::NONE, &session.to_bytes()));
     }

@@ -189,6 +189,7 @@ impl Learner {
     /// Runs twice a tick.
     pub fn tick(&mut self, core: &mut Core, learners: &Learners, pause: Millis) -> Step {
         learners.ping(core, 0, true);
+        self.forwarding.forget_ended_sessions(core);
         self.heard = (self.heard + pause).min(core.now.monotonic);
         let limit = if self.is_up_to_date() {
             core.settings.sync_limit_ms
