@@ -130,6 +130,12 @@ impl Core {
         self.now.monotonic.saturating_sub(then)
     }
 
+    /// The epoch that votes compare. A transaction of an epoch comes after all of its initial
+    /// history, so holding one is as good as having entered it.
+    pub fn history_epoch(&self) -> i64 {
+        self.epochs.current.max(self.history.last().epoch())
+    }
+
     pub fn packet_limit(&self) -> usize {
         self.shared.config.data.max_record + 2 * MAX_IDENTITY_BYTES
     }

@@ -36,11 +36,11 @@ pub struct Decision {
     pub vouches: bool,
 }
 
+#[derive(Default)]
 pub struct Election {
     /// Our state, vote and round. None between roles, when we have nothing to say.
     ours: Option<Notification>,
     round: i64,
-    own_vote: Vote,
     /// The last word of each server to which there is a link.
     latest: BTreeMap<ServerId, Heard>,
     answered: BTreeMap<ServerId, Heard>,
@@ -52,22 +52,12 @@ pub struct Election {
     decide_at: Option<Millis>,
 }
 
-impl Default for Election {
-    fn default() -> Self {
-        Self {
-            ours: None,
-            round: 0,
-            own_vote: NO_VOTE,
-            latest: BTreeMap::new(),
-            answered: BTreeMap::new(),
-            linked: BTreeSet::new(),
-            down: BTreeSet::new(),
-            announced: None,
-            resend_at: 0,
-            resend_wait: 0,
-            decide_at: None,
-        }
-    }
+fn own_vote(core: &Core) -> Vote {
+    Vote { epoch: core.history_epoch(), zxid: core.history.last(), leader: core.id }
+}
+
+fn first_vote(core: &Core) -> Vote {
+    if core.members.active.is_voter(core.id) { own_vote(core) } else { NO_VOTE }
 }
 
 fn counts(said: &Notification) -> bool {
@@ -79,14 +69,9 @@ impl Election {
     pub fn begin(&mut self, core: &mut Core) {
         assert!(core.disk.is_idle());
         self.round = self.round.saturating_add(1);
-        let last = core.history.last();
-        // Holding a transaction of an epoch is as good as having entered it, as in recovery.
-        let own =
-            Vote { epoch: core.epochs.current.max(last.epoch()), zxid: last, leader: core.id };
-        self.own_vote = if core.members.active.is_voter(core.id) { own } else { NO_VOTE };
         self.ours = Some(Notification {
             state: PeerState::Looking,
-            vote: self.own_vote,
+            vote: first_vote(core),
             round: self.round,
         });
         self.latest.retain(|_, heard| {
@@ -142,6 +127,7 @@ impl Election {
     }
 
     pub fn hear(&mut self, core: &mut Core, server: ServerId, said: Notification) {
+        tracing::debug!("Server {server} says {said:?}");
         let heard = Heard { said, at: core.now.monotonic };
         self.latest.insert(server, heard);
         self.down.retain(|&down| core.members.member(down).is_some());
@@ -192,12 +178,7 @@ impl Election {
         if is_news {
             self.decide_at = None;
         }
-        let agrees = |server| {
-            server == core.id
-                || self
-                    .said_by(server)
-                    .is_some_and(|said| (said.vote, said.round) == (ours.vote, ours.round))
-        };
+        let agrees = |server| server == core.id || self.agrees(server, ours);
         let has_quorum = counts(&outward) && core.members.is_quorum(agrees);
         let is_complete =
             core.members.voters().into_iter().all(|voter| agrees(voter) || self.is_down(voter))
@@ -242,19 +223,36 @@ impl Election {
         };
         let valid = self.latest.iter().filter(is_valid).map(|(_, heard)| heard.said);
         let looking = valid.filter(|said| said.state == PeerState::Looking);
-        if core.members.is_voter(core.id) {
-            self.round = looking.clone().map(|said| said.round).fold(self.round, i64::max);
-            // Nobody takes up an unproven member's round, so it goes by votes of any round.
-            let is_afresh = self.round > ours.round || core.epochs.unproven;
-            let candidates = looking
-                .filter(|said| said.round == self.round || core.epochs.unproven)
-                .map(|said| said.vote);
-            let weighty = candidates.filter(|vote| core.members.active.weight(vote.leader) > 0);
-            let standing =
-                if is_afresh && !self.has_company(ours) { self.own_vote } else { ours.vote };
-            (ours.vote, ours.round) = (weighty.fold(standing, Vote::max), self.round);
+        // A server that is not a member backs the best too: a reconfig that it has not heard of
+        // may have made it a voter whom the others need.
+        if core.members.is_observer(core.id) && !core.members.is_voter(core.id) {
+            return ours;
+        }
+        self.round = looking.clone().map(|said| said.round).fold(self.round, i64::max);
+        // Nobody takes up an unproven member's round, so it goes by votes of any round.
+        let is_afresh = self.round > ours.round || core.epochs.unproven;
+        let candidates = looking
+            .filter(|said| said.round == self.round || core.epochs.unproven)
+            .map(|said| said.vote);
+        let weighty = candidates.filter(|vote| core.members.may_lead(vote.leader));
+        let standing =
+            if is_afresh && !self.has_company(ours) { first_vote(core) } else { ours.vote };
+        (ours.vote, ours.round) = (weighty.fold(standing, Vote::max), self.round);
+        // A voter of the pending configuration alone stands only if the others' choice could not
+        // lead it, since not all of them may know it yet.
+        let own = own_vote(core);
+        if core.members.is_voter(core.id)
+            && (own.epoch, own.zxid) > (ours.vote.epoch, ours.vote.zxid)
+            && !core.members.active.is_voter(core.id)
+            && core.members.active.is_quorum(|server| self.agrees(server, ours))
+        {
+            ours.vote = own;
         }
         *self.ours.insert(ours)
+    }
+
+    fn agrees(&self, server: ServerId, ours: Notification) -> bool {
+        self.said_by(server).is_some_and(|said| (said.vote, said.round) == (ours.vote, ours.round))
     }
 
     /// Whether someone has settled on our vote in the present round.

@@ -44,6 +44,10 @@ impl Members {
         self.both().any(|members| members.is_voter(id))
     }
 
+    pub fn may_lead(&self, id: ServerId) -> bool {
+        self.both().any(|members| members.is_voter(id) && members.weight(id) > 0)
+    }
+
     pub fn voters(&self) -> BTreeSet<ServerId> {
         self.both().flat_map(Membership::voters).collect()
     }

@@ -73,7 +73,7 @@ impl Leader {
         if !matches!(self.phase, Phase::Offering) {
             return Ok(());
         }
-        let ours = (core.epochs.current.max(core.history.last().epoch()), core.history.last());
+        let ours = (core.history_epoch(), core.history.last());
         // An epoch of -1 means that it had promised this epoch before, perhaps to another leader.
         if current_epoch < 0 || last < Zxid::ZERO {
             self.refused.insert(id);

@@ -109,7 +109,7 @@ impl Learner {
         if is_new {
             core.accept_epoch(epoch);
         }
-        let current = core.epochs.current.max(core.history.last().epoch());
+        let current = core.history_epoch();
         self.phase = Phase::Accepting { reported_epoch: if is_new { current } else { -1 } };
         if is_new { Ok(()) } else { self.resume_after_disk(core) }
     }

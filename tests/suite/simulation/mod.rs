@@ -1,6 +1,6 @@
 //! The real connection, replication, pipeline and storage code on a seeded clock, network and disk.
 //!
-//! `SIM_SEEDS=FROM..TO` chooses the seeds, and `SIM_LOG=1` prints the servers' logs.
+//! `SIM_SEEDS=FROM..TO` chooses the seeds, and `SIM_LOG=info` prints the servers' logs.
 
 mod client;
 mod faults;
@@ -41,6 +41,7 @@ fn run(
 fn explore(seeds: Range<u64>, is_standalone: bool, situations: &[&str]) {
     if std::env::var_os("SIM_LOG").is_some() {
         tracing_subscriber::fmt()
+            .with_env_filter(tracing_subscriber::EnvFilter::from_env("SIM_LOG"))
             .without_time()
             .with_target(false)
             .with_ansi(false)
