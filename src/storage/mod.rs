@@ -121,7 +121,8 @@ impl Storage {
         self.log.sync_regardless()?;
         // A leader's snapshot may have retired the logs that this one needs.
         if snapshot.start >= *self.directory.unbroken_from.lock() {
-            tracing::info!("Wrote {}", snapshot.publish()?.display());
+            let path = snapshot.publish()?;
+            tracing::info!("Wrote {}", path.display());
         }
         Ok(())
     }

@@ -257,6 +257,10 @@ impl Core {
     pub fn propose_members(&mut self, pending: Option<Membership>) {
         let pending = pending.filter(|pending| pending.version > self.members.active.version);
         if self.settings.reconfig && pending != self.members.pending {
+            tracing::debug!(
+                "The proposed members are {:?}",
+                pending.as_ref().map(Membership::to_string)
+            );
             self.disk.push(Job::ProposeMembers(pending.clone().map(Box::new)));
             self.members.pending = pending;
             self.report_members();

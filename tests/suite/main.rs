@@ -1,4 +1,9 @@
 //! The tests that use the crate from outside, in one binary so that they link once.
 
+mod clients;
+mod fixtures;
+mod lifecycle;
 mod simulation;
+mod storage;
 mod support;
+mod tree;

@@ -317,7 +317,8 @@ fn next_members(
             ErrorCode::BAD_ARGUMENTS
         })?;
     members.version = origin.header.zxid.0;
-    let has_quorum =
-        members.is_quorum(|id| id == core.id || learners.synced_follower(id).is_some());
+    // A server that the last reconfig made an observer may not have left its follower's link yet.
+    let can_vote = |id| learners.synced_follower(id).is_some() && !core.members.is_observer(id);
+    let has_quorum = members.is_quorum(|id| id == core.id || can_vote(id));
     if has_quorum { Ok(members) } else { Err(ErrorCode::NEW_CONFIG_NO_QUORUM) }
 }

@@ -1,0 +1,265 @@
+//! Bad input, greedy clients, and where Rookery answers differently from ZooKeeper on purpose.
+
+use std::io::Write;
+
+use rookery::jute::{Jute, write_list};
+use rookery::proto::client::{
+    AuthRequest, ConnectResponse, DataResponse, Paths, SetAclRequest, SetWatchesRequest,
+};
+use rookery::proto::{ErrorCode, Stat, Zxid, op, perm};
+use rookery::tree::Acl;
+
+use crate::support::requests::*;
+use crate::support::server::*;
+
+const MAX_FRAME: usize = 1_048_575;
+
+fn auth(credential: &str) -> Call {
+    Call::new(
+        op::AUTH,
+        AuthRequest { kind: 0, scheme: Some(b"digest"), credential: Some(credential.as_bytes()) },
+    )
+}
+
+fn set_acl(path: &str, perms: i32) -> Call {
+    Call::new(
+        op::SET_ACL,
+        SetAclRequest {
+            path: Some(path.as_bytes()),
+            acl: Acl::for_anyone(perms).list(),
+            version: -1,
+        },
+    )
+}
+
+fn pipeline(client: &mut Client, calls: &[Call]) -> Vec<Reply> {
+    client.send(&(1..).zip(calls).flat_map(|(xid, call)| call.frame(xid)).collect::<Vec<_>>());
+    calls.iter().map(|_| client.reply()).collect()
+}
+
+#[test]
+fn a_bad_frame_costs_only_its_connection_and_few_log_lines() {
+    let server = Server::started(&[]);
+    let mut bystander = server.connect();
+    let began = std::time::Instant::now();
+    for bad in [(-5i32).to_bytes(), (MAX_FRAME as i32 + 1).to_bytes(), framed(b"short")]
+        .iter()
+        .cycle()
+        .take(60)
+    {
+        let mut client = server.connect();
+        client.send(&[&get("/").frame(1)[..], bad].concat());
+        assert_eq!(client.reply().error, ErrorCode::OK);
+        client.assert_closed();
+        assert_eq!(server.resume(client.session, 10_000).session, client.session);
+    }
+    assert_eq!(bystander.call(&get("/")).error, ErrorCode::OK);
+    let lines = server.log().matches("Closing the connection").count() as u64;
+    assert!((1..=2 * (began.elapsed().as_secs() + 1)).contains(&lines), "{}", server.log());
+}
+
+#[test]
+fn a_frame_at_the_limit_is_served_even_right_behind_the_handshake() {
+    let server = Server::started(&[]);
+    let overhead = set("/", b"").frame(1).len() - 4;
+    let mut client = server.socket();
+    client.send(
+        &[
+            handshake(0, 10_000, Zxid::ZERO, false),
+            set("/", &vec![1; MAX_FRAME - overhead]).frame(1),
+        ]
+        .concat(),
+    );
+    assert_ne!(ConnectResponse::decode(&client.frame().unwrap()).unwrap().session, 0);
+    assert_eq!(client.reply().ok::<Stat>().data_length as usize, MAX_FRAME - overhead);
+}
+
+#[test]
+fn a_connection_with_no_handshake_is_closed_and_one_address_has_a_limit() {
+    let server = Server::started(&["nio.sessionlessCnxnTimeout=2000", "maxClientCnxns=2"]);
+    let (_first, mut silent) = (server.connect(), server.socket());
+    server.socket().assert_closed();
+    silent.assert_closed();
+    assert!(server.log().contains("maxClientCnxns"));
+    assert_ne!(server.connect().session, 0);
+}
+
+#[test]
+fn a_client_that_never_reads_is_throttled_and_loses_nothing() {
+    let server = Server::started(&[]);
+    let (mut greedy, mut bystander) = (server.connect(), server.connect());
+    greedy.call(&create("/big", &[1; 1_000_000], PERSISTENT));
+    // A gigabyte of replies, half of them waiting behind writes.
+    greedy.send(
+        &[
+            get("/big").frame(1).repeat(500),
+            [set("/", b"").frame(2), get("/big").frame(3)].concat().repeat(500),
+        ]
+        .concat(),
+    );
+    for _ in 0..200 {
+        assert_eq!(bystander.call(&set("/zookeeper", b"")).error, ErrorCode::OK);
+    }
+    assert!((0..1500).all(|_| greedy.reply().error == ErrorCode::OK));
+    assert!(server.resident_bytes() < 100 << 20, "{}", server.resident_bytes());
+}
+
+#[test]
+fn lengths_that_are_only_announced_take_no_memory() {
+    let server = Server::started(&["maxClientCnxns=0"]);
+    let mut clients: Vec<_> = (0..300).map(|_| server.connect()).collect();
+    for client in &mut clients {
+        client
+            .stream
+            .write_all(&[&get("/").frame(1)[..], &1_000_000i32.to_be_bytes()].concat())
+            .unwrap();
+        client.reply();
+    }
+    assert!(server.resident_bytes() < 60 << 20, "{}", server.resident_bytes());
+}
+
+#[test]
+fn a_reply_above_the_limit_is_refused() {
+    let server = Server::started(&[]);
+    let mut client = server.connect();
+    client.call(&create("/big", &[1; 1_000_000], PERSISTENT));
+    assert_eq!(
+        client.call(&multi(op::MULTI_READ, vec![get("/big"); 1000])).error,
+        ErrorCode::MARSHALLING
+    );
+    assert!(server.resident_bytes() < 60 << 20, "{}", server.resident_bytes());
+}
+
+#[test]
+fn pipelined_reads_see_the_writes_before_them_and_none_after() {
+    let server = Server::started(&[]);
+    let calls: Vec<_> = (0..300)
+        .flat_map(|step| [set("/", b""), if step % 7 == 0 { sync() } else { get("/") }, get("/")])
+        .collect();
+    for (step, replies) in (1..).zip(pipeline(&mut server.connect(), &calls).chunks(3)) {
+        assert_eq!(
+            (replies[0].ok::<Stat>().version, replies[2].ok::<DataResponse>().stat.version),
+            (step, step)
+        );
+    }
+}
+
+#[test]
+fn auth_is_answered_in_its_place() {
+    let server = Server::started(&[]);
+    let replies = pipeline(&mut server.connect(), &[set("/", b""), auth("a:b"), get("/")]);
+    assert_eq!(replies.iter().map(|reply| reply.xid).collect::<Vec<_>>(), [1, 2, 3]);
+}
+
+#[test]
+fn one_connection_cannot_pile_up_identities() {
+    let server = Server::started(&[]);
+    let mut client = server.connect();
+    let refused = (0..100).position(|number| {
+        client.call(&auth(&format!("{number:01000}:p"))).error == ErrorCode::AUTH_FAILED
+    });
+    assert!(refused.is_some_and(|count| count > 50));
+    client.assert_closed();
+}
+
+#[test]
+fn a_write_behind_a_set_acl_is_checked_against_the_new_acl() {
+    let server = Server::started(&[]);
+    let replies = pipeline(&mut server.connect(), &[set_acl("/", perm::READ), set("/", b"")]);
+    assert_eq!((replies[0].error, replies[1].error), (ErrorCode::OK, ErrorCode::NO_AUTH));
+}
+
+#[test]
+fn delete_container_is_refused_from_clients() {
+    let server = Server::started(&[]);
+    let mut client = server.connect();
+    client.call(&create("/a", b"", PERSISTENT));
+    assert_eq!(
+        client.call(&Call::new(op::DELETE_CONTAINER, &b"/a"[..])).error,
+        ErrorCode::UNIMPLEMENTED
+    );
+    client.assert_closed();
+    assert_eq!(server.connect().call(&get("/a")).error, ErrorCode::OK);
+}
+
+#[test]
+fn writes_that_would_trip_a_java_leader_are_refused_in_place_with_no_transaction() {
+    let server = Server::started(&[]);
+    let truncated = Call { op: op::SET_DATA, body: vec![0, 0] };
+    let mut without_ttl =
+        create_as(op::CREATE_TTL, "/a", b"", PERSISTENT, &Acl::for_anyone(perm::ALL));
+    (-1i64).write(&mut without_ttl.body);
+    let null_acl = multi(
+        op::MULTI,
+        [create_as(
+            op::CREATE,
+            "/a",
+            b"",
+            PERSISTENT,
+            &Acl::new(Jute::decode(&[0xff; 4]).unwrap()),
+        )],
+    );
+    let replies = pipeline(
+        &mut server.connect(),
+        &[set("/", b""), truncated, without_ttl, null_acl, set("/", b"")],
+    );
+    let outcomes: Vec<_> = replies.iter().map(|reply| (reply.error.value, reply.zxid.0)).collect();
+    assert_eq!(outcomes, [(0, 2), (-5, 2), (-8, 2), (-5, 2), (0, 3)]);
+}
+
+#[test]
+fn a_wrong_password_does_not_evict_the_rightful_client() {
+    let server = Server::started(&[]);
+    let (mut rightful, mut stranger) = (server.connect(), server.socket());
+    let mut request = handshake(rightful.session, 10_000, Zxid::ZERO, false);
+    request[40] ^= 1;
+    stranger.send(&request);
+    assert_eq!(ConnectResponse::decode(&stranger.frame().unwrap()).unwrap().session, 0);
+    assert_eq!(rightful.call(&get("/")).error, ErrorCode::OK);
+}
+
+#[test]
+fn session_ids_cannot_be_guessed_from_each_other() {
+    let server = Server::started(&[]);
+    let (first, second) = (server.connect().session, server.connect().session);
+    assert!(first >> 56 == 1 && first.abs_diff(second) > 1 << 16);
+}
+
+#[test]
+fn catch_up_events_need_the_right_to_read() {
+    let server = Server::started(&[]);
+    let mut client = server.connect();
+    pipeline(&mut client, &[create("/secret", b"", PERSISTENT), set_acl("/secret", perm::ADMIN)]);
+    let mut paths = Vec::new();
+    write_list(&mut paths, [&b"/secret"[..]]);
+    let paths = Paths::from_encoded(&paths);
+    let request =
+        SetWatchesRequest { seen: Zxid::ZERO, data: paths, exists: paths, children: paths };
+    assert_eq!(client.call(&Call::new(op::SET_WATCHES, request)).xid, 1);
+}
+
+#[test]
+fn strings_are_echoed_as_they_came() {
+    let server = Server::started(&[]);
+    let text = b"/\xff\xf0\x9f\x98\x80";
+    assert_eq!(server.connect().call(&Call::new(op::SYNC, &text[..])).ok::<&[u8]>(), text);
+}
+
+#[test]
+fn quota_totals_are_never_stale() {
+    let server = Server::started(&[]);
+    let mut client = server.connect();
+    for path in [
+        "/q",
+        "/zookeeper/quota/q",
+        "/zookeeper/quota/q/zookeeper_limits",
+        "/zookeeper/quota/q/zookeeper_stats",
+    ] {
+        client.call(&create(path, b"", PERSISTENT));
+    }
+    let stats = get("/zookeeper/quota/q/zookeeper_stats");
+    let replies =
+        pipeline(&mut client, &[stats.clone(), create("/q/a", b"abc", PERSISTENT), stats]);
+    let totals = [0, 2].map(|at| replies[at].ok::<DataResponse>().data.unwrap());
+    assert_eq!(totals, [b"count=1,bytes=0", b"count=2,bytes=3"]);
+}

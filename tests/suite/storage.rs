@@ -1,0 +1,264 @@
+//! Recovery from damage and from torn writes, purging, and going back in history.
+
+use std::path::{Path, PathBuf};
+
+use fastrand::Rng;
+use rookery::config::{Config, Purge};
+use rookery::proto::Zxid;
+use rookery::storage::Disk;
+
+use crate::support::disk::SimDisk;
+use crate::support::ledger::*;
+use crate::support::requests::*;
+
+fn file(name: &str) -> PathBuf {
+    Path::new("/data/version-2").join(name)
+}
+
+fn names(disk: &SimDisk, prefix: &str) -> Vec<String> {
+    let names =
+        disk.paths().into_iter().map(|path| path.file_name().unwrap().to_str().unwrap().to_owned());
+    names.filter(|name| name.starts_with(prefix)).collect()
+}
+
+fn grow(ledger: &mut Ledger, count: usize) {
+    for _ in 0..count {
+        ledger.write(&create("/n", &[7; 40], SEQUENTIAL));
+    }
+}
+
+/// snapshot.0, log.1, snapshot.4, log.5, log.9 and log.d, with the mark at the end.
+fn history() -> Ledger {
+    let mut ledger = Ledger::new(config());
+    grow(&mut ledger, 4);
+    ledger.snapshot();
+    for _ in 0..3 {
+        ledger.storage.roll().unwrap();
+        grow(&mut ledger, 4);
+    }
+    ledger.storage.marker().store().unwrap();
+    ledger
+}
+
+#[track_caller]
+fn refusal(disk: &SimDisk, config: &Config) -> String {
+    open(disk, config).err().expect("it started").to_string()
+}
+
+#[test]
+fn damage_anywhere_gives_all_the_data_or_a_refusal_that_names_the_file() {
+    let ledger = history();
+    let harms: [fn(&mut Vec<u8>, usize); 3] = [
+        |bytes, at| bytes[at] ^= 0x10,
+        |bytes, at| bytes.iter_mut().skip(at).take(512).for_each(|byte| *byte = 0),
+        |bytes, at| bytes.truncate(at),
+    ];
+    let mut refusals = 0;
+    for path in ledger.disk.paths() {
+        let used = ledger
+            .disk
+            .contents(&path)
+            .iter()
+            .rposition(|&byte| byte != 0)
+            .map_or(0, |last| last + 1);
+        for (at, harm) in (0..used).flat_map(|at| harms.map(|harm| (at, harm))) {
+            let disk = ledger.disk.copy();
+            disk.tamper(&path, |bytes| harm(bytes, at));
+            match open(&disk, &config()) {
+                Ok((_, recovered)) => {
+                    assert_eq!(dump(&recovered.database), ledger.dump(), "{path:?} at {at}")
+                }
+                Err(error) => {
+                    let text = error.to_string();
+                    assert!(
+                        text.contains("/data/version-2/log.") && text.contains("offset"),
+                        "{path:?} at {at}: {text}"
+                    );
+                    refusals += 1;
+                }
+            }
+        }
+    }
+    assert!(refusals > 1000);
+}
+
+#[test]
+fn a_missing_log_stops_start_up_unless_a_snapshot_covers_it() {
+    let ledger = history();
+    for (name, named) in [
+        ("log.1", None),
+        ("log.5", Some("log.9")),
+        ("log.9", Some("log.d")),
+        ("log.d", Some("log.d")),
+    ] {
+        let disk = ledger.disk.copy();
+        disk.remove(&file(name)).unwrap();
+        match named {
+            Some(named) => assert!(refusal(&disk, &config()).contains(named), "{name}"),
+            None => assert_eq!(dump(&open(&disk, &config()).unwrap().1.database), ledger.dump()),
+        }
+    }
+}
+
+#[test]
+fn a_log_that_is_missing_between_epochs_shows_in_the_digest() {
+    let mut ledger = Ledger::new(config());
+    for epoch in 1..=3 {
+        ledger.storage.roll().unwrap();
+        ledger.last_zxid = Zxid::epoch_start(epoch);
+        grow(&mut ledger, 2);
+    }
+    assert_eq!(dump(&open(&ledger.disk.copy(), &config()).unwrap().1.database), ledger.dump());
+    ledger.disk.remove(&file("log.200000001")).unwrap();
+    assert!(refusal(&ledger.disk, &config()).contains("log.300000001"));
+}
+
+#[test]
+fn a_damaged_snapshot_that_no_log_covers_stops_start_up() {
+    let mut ledger = history();
+    ledger.snapshot();
+    ledger.disk.tamper(&file("snapshot.10"), |bytes| bytes[200] ^= 1);
+    for name in ["log.d", "rookery.mark"] {
+        ledger.disk.remove(&file(name)).unwrap();
+    }
+    assert!(refusal(&ledger.disk, &config()).contains("snapshot.10"));
+}
+
+#[test]
+fn logs_with_no_snapshot_need_the_operators_word() {
+    let ledger = history();
+    names(&ledger.disk, "snapshot.")
+        .iter()
+        .for_each(|name| ledger.disk.remove(&file(name)).unwrap());
+    assert!(refusal(&ledger.disk, &config()).contains("snapshot.trust.empty"));
+    let mut trusting = config();
+    trusting.storage.trust_empty_snapshot = true;
+    assert_eq!(dump(&open(&ledger.disk, &trusting).unwrap().1.database), ledger.dump());
+    assert_eq!(dump(&open(&ledger.disk, &config()).unwrap().1.database), ledger.dump());
+}
+
+#[test]
+fn a_power_cut_in_a_batch_keeps_all_before_it_and_a_prefix_of_the_batch() {
+    let mut survivors = std::collections::BTreeSet::new();
+    for seed in 0..300 {
+        let (mut rng, mut ledger) = (Rng::with_seed(seed), history());
+        if rng.bool() {
+            ledger.storage.roll().unwrap();
+        }
+        for _ in 0..20 {
+            ledger.propose(1, &create("/late", &vec![9; rng.usize(..600)], SEQUENTIAL));
+        }
+        // The write goes through, and the sync does not.
+        ledger.disk.fail_after(2);
+        assert!(ledger.storage.sync().is_err());
+        ledger.disk.cut_power(&mut rng);
+        let database = open(&ledger.disk, &config())
+            .unwrap_or_else(|error| panic!("seed {seed}: {error}"))
+            .1
+            .database;
+        assert!(database.last_zxid >= Zxid(16));
+        assert_eq!(database.tree.node_count() as i64, 4 + database.last_zxid.0);
+        survivors.insert(database.last_zxid);
+    }
+    assert!(survivors.len() > 5, "{survivors:?}");
+}
+
+#[test]
+fn a_torn_tail_that_zookeeper_left_in_an_older_log_is_no_damage() {
+    let ledger = history();
+    let torn = ledger.disk.contents(&file("log.d"))[16..60].to_vec();
+    ledger.disk.tamper(&file("log.9"), |bytes| {
+        bytes.truncate(bytes.iter().rposition(|&byte| byte != 0).unwrap() + 1);
+        bytes.extend(torn);
+    });
+    assert_eq!(dump(&open(&ledger.disk, &config()).unwrap().1.database), ledger.dump());
+}
+
+fn with_five_snapshots(purge: Purge) -> Ledger {
+    let mut config = config();
+    config.storage.purge = purge;
+    let mut ledger = Ledger::new(config);
+    for _ in 0..4 {
+        grow(&mut ledger, 2);
+        ledger.snapshot();
+    }
+    ledger
+}
+
+#[test]
+fn by_default_old_files_stay_until_room_is_short() {
+    for (purge, left) in [(Purge::WhenLarge, 3), (Purge::Never, 5)] {
+        let ledger = with_five_snapshots(purge);
+        ledger.storage.directory().purge(None).unwrap();
+        assert_eq!(names(&ledger.disk, "snapshot.").len(), 5);
+        ledger.disk.set_nearly_full(true);
+        ledger.storage.directory().purge(None).unwrap();
+        assert_eq!(names(&ledger.disk, "snapshot.").len(), left);
+    }
+}
+
+#[test]
+fn purge_counts_only_whole_snapshots_and_keeps_their_logs() {
+    let ledger = with_five_snapshots(Purge::Every { hours: 1 });
+    ledger.disk.tamper(&file("snapshot.6"), |bytes| bytes[100] ^= 1);
+    ledger.storage.directory().purge(None).unwrap();
+    assert_eq!(
+        names(&ledger.disk, "snapshot."),
+        ["snapshot.2", "snapshot.4", "snapshot.6", "snapshot.8"]
+    );
+    for name in ["snapshot.4", "snapshot.8"] {
+        ledger.disk.remove(&file(name)).unwrap();
+    }
+    assert_eq!(dump(&open(&ledger.disk, &config()).unwrap().1.database), ledger.dump());
+}
+
+#[test]
+fn purge_keeps_the_logs_that_a_learner_is_being_sent() {
+    let ledger = with_five_snapshots(Purge::Every { hours: 1 });
+    let directory = ledger.storage.directory();
+    directory.purge(Some(Zxid(1))).unwrap();
+    assert_eq!(directory.read_history(Zxid(1)..=Zxid(8), usize::MAX).unwrap().unwrap().len(), 7);
+    directory.purge(None).unwrap();
+    assert_eq!(directory.read_history(Zxid(1)..=Zxid(8), usize::MAX).unwrap(), None);
+}
+
+#[test]
+fn after_a_rewind_nothing_later_comes_back_even_from_a_newer_snapshot() {
+    let mut ledger = Ledger::new(config());
+    grow(&mut ledger, 3);
+    let expected = ledger.dump();
+    grow(&mut ledger, 3);
+    ledger.snapshot();
+    grow(&mut ledger, 3);
+    assert_eq!(dump(&ledger.storage.rewind(Zxid(3)).unwrap().unwrap()), expected);
+    assert_eq!(dump(&open(&ledger.disk, &config()).unwrap().1.database), expected);
+}
+
+#[test]
+fn a_rewind_that_no_snapshot_reaches_changes_nothing() {
+    let mut ledger = history();
+    ledger.disk.remove(&file("snapshot.0")).unwrap();
+    assert!(ledger.storage.rewind(Zxid(2)).unwrap().is_none());
+    assert_eq!(dump(&open(&ledger.disk, &config()).unwrap().1.database), ledger.dump());
+}
+
+#[test]
+fn no_diff_is_made_across_a_hole_that_a_snap_left() {
+    let mut ledger = Ledger::new(config());
+    for epoch in 1..=3 {
+        ledger.last_zxid = Zxid::epoch_start(epoch);
+        grow(&mut ledger, 2);
+        ledger.snapshot();
+    }
+    // As ZooKeeper leaves it when it got the second epoch as a snapshot.
+    ledger.disk.remove(&file("log.200000001")).unwrap();
+    let (storage, _) = open(&ledger.disk, &config()).unwrap();
+    let history = |after| {
+        storage
+            .directory()
+            .read_history(Zxid(after)..=ledger.last_zxid, usize::MAX)
+            .unwrap()
+            .map(|txns| txns.len())
+    };
+    assert_eq!([0x1_0000_0002, 0x3_0000_0001].map(history), [None, Some(1)]);
+}
