@@ -74,9 +74,14 @@ impl Connection {
         let state = self.shared.state.read();
         let took_any = self.conversation.lock().admit(&self.shared, &state, frames, now, requests);
         if took_any {
-            self.last_heard.store(now, Relaxed);
+            self.touch(now);
         }
         took_any
+    }
+
+    /// Keeps the session alive.
+    pub fn touch(&self, now: Millis) {
+        self.last_heard.store(now, Relaxed);
     }
 
     /// Swaps the waiting output for `sent`, an empty buffer.

@@ -150,15 +150,21 @@ impl ClientPort {
             if took_any && frames.is_empty() && outgoing.unsent().is_empty() {
                 continue;
             }
-            if frames.is_empty() && outgoing.unsent().is_empty() {
+            if frames.is_empty() {
                 make_room(&mut input, read_size);
             }
             let room = input.capacity() - input.len();
             tokio::select! {
                 biased;
-                written = writer.write(outgoing.unsent()), if !outgoing.unsent().is_empty() => outgoing.advance(written?),
+                written = writer.write(outgoing.unsent()), if !outgoing.unsent().is_empty() => {
+                    outgoing.advance(written?);
+                    // Its pings are not being read, but it is taking what we send.
+                    if !frames.is_empty() {
+                        connection.touch(self.hub.now());
+                    }
+                }
                 () = wake.notified() => {}
-                read = reader.read_buf(&mut input), if frames.is_empty() && room > 0 => match read? {
+                read = reader.read_buf(&mut input), if frames.is_empty() => match read? {
                     0 => return Err(io::Error::new(io::ErrorKind::UnexpectedEof, "the client closed it")),
                     count if count == room => read_size = (read_size * 2).min(*READ_SIZE.end()),
                     count if count < read_size / 8 => read_size = (read_size / 2).max(*READ_SIZE.start()),

@@ -1,6 +1,6 @@
 //! A node's name and data in one allocation, behind a one-word handle.
 //!
-//! A `Box<[u8]>` would push a node past one cache line and a million nodes past the memory goal.
+//! A `Box<[u8]>` would cost every node eight more bytes, and a million nodes the memory goal.
 //! This is the same box with its lengths moved inside, which safe Rust cannot express.
 #![allow(unsafe_code)]
 
@@ -8,10 +8,11 @@ use std::ptr::{NonNull, slice_from_raw_parts_mut};
 
 use crate::jute::Nullable;
 
-const HEADER: usize = 8;
+const CRC_AT: usize = 8;
+const HEADER: usize = 12;
 const NULL_DATA: u32 = u32::MAX;
 
-/// Owns a boxed slice holding: name length, data length or [`NULL_DATA`], name, data.
+/// Owns a boxed slice holding: name length, data length or [`NULL_DATA`], CRC, name, data.
 pub struct Blob(NonNull<u8>);
 
 // SAFETY: a `Blob` owns its bytes exactly as the box that it came from did.
@@ -20,11 +21,12 @@ unsafe impl Send for Blob {}
 unsafe impl Sync for Blob {}
 
 impl Blob {
-    pub fn new(name: &[u8], data: Nullable) -> Self {
+    /// `crc` covers path and data, so that a change of stat alone need not read them again.
+    pub fn new(name: &[u8], data: Nullable, crc: u32) -> Self {
         let length = |bytes: &[u8]| {
             i32::try_from(bytes.len()).expect("limits keep every field below 2 GiB") as u32
         };
-        let header = [length(name), data.map_or(NULL_DATA, length)].map(u32::to_ne_bytes);
+        let header = [length(name), data.map_or(NULL_DATA, length), crc].map(u32::to_ne_bytes);
         let bytes = [header.as_flattened(), name, data.unwrap_or_default()].concat();
         Self(NonNull::from(Box::leak(bytes.into_boxed_slice())).cast())
     }
@@ -40,21 +42,27 @@ impl Blob {
         data.map(|_| &self.bytes()[HEADER + name..])
     }
 
-    pub fn set_data(&mut self, data: Nullable) {
+    #[inline]
+    pub fn crc(&self) -> u32 {
+        u32::from_ne_bytes(*self.bytes()[CRC_AT..].first_chunk().expect("part of the header"))
+    }
+
+    pub fn set_data(&mut self, data: Nullable, crc: u32) {
         let (name, old) = self.lengths();
         match data {
             Some(data) if old == Some(data.len()) => {
                 // SAFETY: `whole` is the owned allocation, and `self` is borrowed exclusively.
                 let bytes = unsafe { &mut *self.whole() };
+                bytes[CRC_AT..HEADER].copy_from_slice(&crc.to_ne_bytes());
                 bytes[HEADER + name..].copy_from_slice(data);
             }
-            _ => *self = Self::new(self.name(), data),
+            _ => *self = Self::new(self.name(), data, crc),
         }
     }
 
     #[inline]
     fn lengths(&self) -> (usize, Option<usize>) {
-        // SAFETY: `new` put the header first, and nothing changes it afterwards.
+        // SAFETY: `new` put the lengths first, and nothing changes them afterwards.
         let [name, data] = unsafe { self.0.cast::<[u32; 2]>().read_unaligned() };
         (name as usize, (data != NULL_DATA).then_some(data as usize))
     }
@@ -85,10 +93,12 @@ mod tests {
 
     #[test]
     fn data_changes_and_the_name_stays() {
-        let mut blob = Blob::new(b"name", None);
-        for data in [Some(&b""[..]), Some(b"abc"), Some(b"xyz"), Some(b"longer"), None] {
-            blob.set_data(data);
-            assert_eq!((blob.name(), blob.data()), (&b"name"[..], data));
+        let mut blob = Blob::new(b"name", None, 0);
+        for (crc, data) in
+            (1..).zip([Some(&b""[..]), Some(b"abc"), Some(b"xyz"), Some(b"longer"), None])
+        {
+            blob.set_data(data, crc);
+            assert_eq!((blob.name(), blob.data(), blob.crc()), (&b"name"[..], data, crc));
         }
     }
 }

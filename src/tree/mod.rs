@@ -28,6 +28,7 @@ use crate::jute::Nullable;
 use crate::proto::client::Lifetime;
 use crate::proto::{AclList, SessionId, Stat, StoredStat, path, perm};
 use acl::AclTable;
+use blob::Blob;
 use nodes::{NodeId, Nodes};
 use owner::Owners;
 
@@ -65,11 +66,11 @@ impl<'a> NodeRef<'a> {
 
     #[inline]
     pub fn acl(self) -> &'a Acl {
-        self.tree.acls.get(self.tree.nodes.get(self.id).acl)
+        self.tree.acls.get(self.tree.nodes.acl(self.id))
     }
 
     pub fn content_crc(self) -> u32 {
-        self.tree.nodes.get(self.id).content_crc
+        self.tree.nodes.get(self.id).blob.crc()
     }
 
     #[inline]
@@ -207,7 +208,7 @@ impl Tree {
     }
 
     fn digest_share(&self, id: NodeId, path: &[u8]) -> i64 {
-        digest::share(path, self.nodes.get(id).content_crc, &self.nodes.stat(id))
+        digest::share(path, self.nodes.get(id).blob.crc(), &self.nodes.stat(id))
     }
 
     fn insert(
@@ -219,12 +220,10 @@ impl Tree {
         stat: &StoredStat,
     ) -> NodeId {
         let name = path::split(path).map_or(&[][..], |(_, name)| name);
-        let id = self.nodes.insert(parent, name, data);
+        let crc = digest::content_crc(path, data);
+        let id = self.nodes.insert(parent, Blob::new(name, data, crc), self.acls.acquire(acl));
         self.nodes.set_stat(id, stat);
-        let node = self.nodes.get_mut(id);
-        node.acl = self.acls.acquire(acl);
-        node.content_crc = digest::content_crc(path, data);
-        self.digest = self.digest.wrapping_add(digest::share(path, node.content_crc, stat));
+        self.digest = self.digest.wrapping_add(digest::share(path, crc, stat));
         self.content_bytes += path.len() + data.map_or(0, <[u8]>::len);
         match self.owners.lifetime(stat.owner) {
             Lifetime::Persistent => {}
@@ -245,7 +244,8 @@ impl Tree {
             self.ephemerals.remove(&(owner, id));
             self.reapable.remove(&id);
         }
-        self.acls.release(self.nodes.remove(id).acl);
+        self.acls.release(self.nodes.acl(id));
+        self.nodes.remove(id);
         self.quota_node_deleted(path);
         self.charge_quota(path, Usage { count: -1, bytes: -(bytes as i64) });
     }
@@ -261,21 +261,20 @@ impl Tree {
     ) {
         let mut stat = self.nodes.stat(id);
         let node = self.nodes.get_mut(id);
-        let before = digest::share(path, node.content_crc, &stat);
+        let before = digest::share(path, node.blob.crc(), &stat);
         if let Some(data) = data {
             self.content_bytes += data.map_or(0, <[u8]>::len);
             self.content_bytes -= node.blob.data().map_or(0, <[u8]>::len);
-            node.blob.set_data(data);
-            node.content_crc = digest::content_crc(path, data);
+            node.blob.set_data(data, digest::content_crc(path, data));
         }
         change(&mut stat);
-        let after = digest::share(path, node.content_crc, &stat);
+        let after = digest::share(path, node.blob.crc(), &stat);
         self.digest = self.digest.wrapping_add(after - before);
         self.nodes.set_stat(id, &stat);
     }
 
     fn replace_acl(&mut self, id: NodeId, acl: AclList) {
         let new = self.acls.acquire(acl);
-        self.acls.release(std::mem::replace(&mut self.nodes.get_mut(id).acl, new));
+        self.acls.release(self.nodes.replace_acl(id, new));
     }
 }

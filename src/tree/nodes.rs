@@ -7,13 +7,12 @@ use hashbrown::HashTable;
 
 use super::blob::Blob;
 use super::slab::Slab;
-use crate::jute::Nullable;
 use crate::proto::{StoredStat, Zxid};
 
 pub type NodeId = u32;
 
 pub const ROOT_ID: NodeId = 0;
-const NO_EXTRA: u32 = u32::MAX;
+const HAS_EXTRA: u32 = 1 << 31;
 /// Each shard of the index grows alone, so no rehash touches more than a sliver of the tree.
 const SHARDS: usize = 1024;
 
@@ -23,17 +22,23 @@ pub struct Node {
     ctime: i64,
     mtime: i64,
     version: i32,
-    pub acl: u32,
+    /// The key of its ACL or, with [`HAS_EXTRA`], of the extra that holds it.
+    acl_or_extra: u32,
     pub parent: NodeId,
     /// Where the parent lists this node.
     place: u32,
-    /// The CRC of path and data, so that a change of stat alone does not read them again.
-    pub content_crc: u32,
-    extra: u32,
+
     pub blob: Blob,
 }
 
-const _: () = assert!(size_of::<Option<Node>>() <= 64, "a node is one cache line");
+const _: () = assert!(size_of::<Option<Node>>() <= 56, "the memory goal rests on this");
+
+impl Node {
+    #[inline]
+    fn extra(&self) -> Option<u32> {
+        self.acl_or_extra.checked_sub(HAS_EXTRA)
+    }
+}
 
 /// What a persistent node that never had a child or a new ACL does not need.
 struct Extra {
@@ -41,6 +46,7 @@ struct Extra {
     pzxid: Zxid,
     cversion: i32,
     aversion: i32,
+    acl: u32,
     children: Vec<NodeId>,
 }
 
@@ -153,6 +159,17 @@ impl Nodes {
     }
 
     #[inline]
+    pub fn acl(&self, id: NodeId) -> u32 {
+        let node = &self.nodes[id];
+        self.extra(node).map_or(node.acl_or_extra, |extra| extra.acl)
+    }
+
+    /// Gives the old key.
+    pub fn replace_acl(&mut self, id: NodeId, acl: u32) -> u32 {
+        std::mem::replace(&mut self.extra_mut(id).acl, acl)
+    }
+
+    #[inline]
     pub fn stat(&self, id: NodeId) -> StoredStat {
         let node = &self.nodes[id];
         let mut stat = StoredStat::created(node.czxid, node.ctime, 0);
@@ -168,33 +185,31 @@ impl Nodes {
         (node.czxid, node.mzxid, node.version) = (stat.czxid, stat.mzxid, stat.version);
         (node.ctime, node.mtime) = (stat.ctime, stat.mtime);
         let rare = (stat.owner, stat.pzxid, stat.cversion, stat.aversion);
-        if node.extra != NO_EXTRA || rare != (0, stat.czxid, 0, 0) {
+        if node.extra().is_some() || rare != (0, stat.czxid, 0, 0) {
             let extra = self.extra_mut(id);
             (extra.owner, extra.pzxid, extra.cversion, extra.aversion) = rare;
         }
     }
 
     /// The first node is the root, and has no parent. The caller knows that the name is free.
-    pub fn insert(&mut self, parent: Option<NodeId>, name: &[u8], data: Nullable) -> NodeId {
+    pub fn insert(&mut self, parent: Option<NodeId>, blob: Blob, acl: u32) -> NodeId {
         let id = self.nodes.insert(Node {
             czxid: Zxid::ZERO,
             mzxid: Zxid::ZERO,
             ctime: 0,
             mtime: 0,
             version: 0,
-            acl: 0,
+            acl_or_extra: acl,
             parent: parent.unwrap_or(ROOT_ID),
             place: 0,
-            content_crc: 0,
-            extra: NO_EXTRA,
-            blob: Blob::new(name, data),
+            blob,
         });
         if let Some(parent) = parent {
             let children = &mut self.extra_mut(parent).children;
             children.push(id);
             self.nodes[id].place = children.len() as u32 - 1;
             let Self { nodes, index, hasher, .. } = self;
-            let key = hash(hasher, parent, name);
+            let key = hash(hasher, parent, nodes[id].blob.name());
             let rehash = |&id: &NodeId| hash(hasher, nodes[id].parent, nodes[id].blob.name());
             index[shard(key)].insert_unique(key, id, rehash);
         }
@@ -202,10 +217,11 @@ impl Nodes {
     }
 
     /// Removes a node that has no children and is not the root.
-    pub fn remove(&mut self, id: NodeId) -> Node {
+    pub fn remove(&mut self, id: NodeId) {
         let node = self.nodes.remove(id);
-        if node.extra != NO_EXTRA {
-            assert!(self.extras.remove(node.extra).children.is_empty());
+        if let Some(extra) = node.extra() {
+            let extra = self.extras.remove(extra);
+            assert!(extra.children.is_empty());
         }
         let key = hash(&self.hasher, node.parent, node.blob.name());
         self.index[shard(key)].find_entry(key, |&other| other == id).expect("indexed").remove();
@@ -217,26 +233,21 @@ impl Nodes {
         if let Some(&moved) = siblings.get(node.place as usize) {
             self.nodes[moved].place = node.place;
         }
-        node
     }
 
     #[inline]
     fn extra(&self, node: &Node) -> Option<&Extra> {
-        (node.extra != NO_EXTRA).then(|| &self.extras[node.extra])
+        node.extra().map(|extra| &self.extras[extra])
     }
 
     fn extra_mut(&mut self, id: NodeId) -> &mut Extra {
         let node = &mut self.nodes[id];
-        if node.extra == NO_EXTRA {
-            let extra = Extra {
-                owner: 0,
-                pzxid: node.czxid,
-                cversion: 0,
-                aversion: 0,
-                children: Vec::new(),
-            };
-            node.extra = self.extras.insert(extra);
+        if node.extra().is_none() {
+            let (pzxid, acl) = (node.czxid, node.acl_or_extra);
+            let extra =
+                Extra { owner: 0, pzxid, cversion: 0, aversion: 0, acl, children: Vec::new() };
+            node.acl_or_extra = HAS_EXTRA | self.extras.insert(extra);
         }
-        &mut self.extras[node.extra]
+        &mut self.extras[node.acl_or_extra - HAS_EXTRA]
     }
 }

@@ -1,4 +1,4 @@
-//! An arena with 32-bit keys that grows in chunks, so that growing never copies it.
+//! An arena with 31-bit keys that grows in chunks, so that growing never copies it.
 
 use std::ops::{Index, IndexMut};
 
@@ -23,7 +23,8 @@ impl<T> Slab<T> {
             return key;
         }
         let key = self.slots;
-        self.slots = key.checked_add(1).expect("memory runs out before keys do");
+        assert!(key < 1 << 31, "memory runs out before keys do");
+        self.slots += 1;
         if (key as usize).is_multiple_of(CHUNK) {
             self.chunks.push(Vec::with_capacity(CHUNK));
         }

@@ -124,7 +124,7 @@ impl Walk {
 
     fn write_node(&mut self, tree: &Tree, id: NodeId, out: &mut Vec<u8>) {
         let node = tree.node(id);
-        let key = tree.nodes.get(id).acl as usize;
+        let key = tree.nodes.acl(id) as usize;
         let in_table =
             self.acls.get(key).is_some_and(|written| written.as_ref() == Some(node.acl()));
         let acl_key = if in_table { key + 1 } else { self.acls.len() } as i64;

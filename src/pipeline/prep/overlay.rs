@@ -11,7 +11,7 @@ use crate::proto::client::Lifetime;
 use crate::proto::{SessionId, StoredStat, Zxid, path};
 use crate::tree::{Acl, Tree, digest};
 
-const SWEEP_FLOOR: usize = 4096;
+const SWEEP_FLOOR: usize = 256;
 
 /// All that checking a write and computing a digest need of a node.
 #[derive(Clone)]
@@ -59,7 +59,7 @@ impl Overlay {
                 !paths.is_empty()
             });
             self.sweep_at = SWEEP_FLOOR.max(self.entries.len() * 2);
-            self.entries.shrink_to(self.sweep_at * 2);
+            self.entries.shrink_to(self.sweep_at * 8);
             self.undo.shrink_to(SWEEP_FLOOR);
         }
     }
