@@ -10,9 +10,9 @@ from harness import jute, replies
 from harness.jute import Reader
 from harness.ports import HOST
 from harness.replies import Error, Event, Handshake, Reply
-from harness.requests import Op, Request
+from harness.requests import Op, Request, on_path, read
 from harness.server import Server
-from harness.waiting import PATIENCE_SECONDS
+from harness.waiting import PATIENCE_SECONDS, wait_until
 
 _FIXED_XIDS: dict[int, int] = {Op.PING: -2, Op.AUTH: -4, Op.SET_WATCHES: -8, Op.SET_WATCHES2: -8}
 
@@ -27,15 +27,17 @@ class Client:
         timeout: int = 40_000,
         last_zxid: int = 0,
         read_only_byte: bool = True,
+        read_only: bool = False,
+        patience: float = PATIENCE_SECONDS,
     ) -> None:
-        self._socket = socket.create_connection((HOST, server.port), PATIENCE_SECONDS)
+        self._socket = socket.create_connection((HOST, server.port), patience)
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
         self._input = self._socket.makefile("rb")
         self._xids = itertools.count(1)
         self.unanswered: deque[Request] = deque()
         session_id, password = (resume.session_id, resume.password) if resume else (0, bytes(16))
         hello = jute.i32(0) + jute.i64(last_zxid) + jute.i32(timeout) + jute.i64(session_id)
-        hello += jute.buffer(password) + (b"\0" if read_only_byte else b"")
+        hello += jute.buffer(password) + (jute.boolean(read_only) if read_only_byte else b"")
         try:
             self._write(jute.buffer(hello))
             self.session = replies.decode_handshake(self._read_frame())
@@ -111,3 +113,12 @@ class Client:
 
     def must(self, request: Request) -> tuple[Any, ...]:
         return self.run([request])[0]
+
+    def sync(self) -> None:
+        self.must(on_path(Op.SYNC, "/"))
+
+    def exists(self, path: str) -> bool:
+        return self.call(read(Op.EXISTS, path)).error != Error.NO_NODE
+
+    def wait_until_gone(self, path: str) -> None:
+        wait_until(lambda: not self.exists(path), f"{path} to go")

@@ -1,5 +1,6 @@
 """Several servers of any kinds, configured as one ensemble on loopback."""
 
+import itertools
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from harness.waiting import wait_until
 class Member:
     kind: Kind
     observer: bool = False
+    hosts: tuple[str, ...] = (HOST,)
 
 
 def parse_member(text: str) -> Member:
@@ -23,8 +25,32 @@ def parse_member(text: str) -> Member:
     return Member(parse_kind(kind), observer=kind != text)
 
 
+@dataclass(frozen=True)
+class Peer:
+    """One `server.N` line."""
+
+    myid: int
+    quorum_port: int
+    election_port: int
+    observer: bool
+    client_address: str
+    hosts: tuple[str, ...] = (HOST,)
+
+    @property
+    def key(self) -> str:
+        return f"server.{self.myid}"
+
+    @property
+    def value(self) -> str:
+        addresses = "|".join(f"{h}:{self.quorum_port}:{self.election_port}" for h in self.hosts)
+        return f"{addresses}:{'observer' if self.observer else 'participant'};{self.client_address}"
+
+    def __str__(self) -> str:
+        return f"{self.key}={self.value}"
+
+
 class Ensemble:
-    """`servers[i]` has the id i + 1. A lone member is standalone. Leaving `with` kills all."""
+    """Ids count up from `first_id`. A lone member is standalone. Leaving `with` kills all."""
 
     def __init__(
         self,
@@ -32,21 +58,19 @@ class Ensemble:
         members: Sequence[Member],
         settings: Settings | None = None,
         properties: Settings | None = None,
+        first_id: int = 1,
     ) -> None:
         self.servers: list[Server] = []
-        self.member_lines: dict[str, str] = {}
+        self.peers: dict[Server, Peer] = {}
+        self._directory = directory
+        self._settings = {"initLimit": 10, "syncLimit": 5, **(settings or {})}
+        self._properties = properties
+        self._ids = itertools.count(first_id)
         self._cleanup = ExitStack()
-        for myid, member in enumerate(members, start=1):
-            server = Server(directory / f"server-{myid}", member.kind, properties=properties)
-            self.servers.append(self._cleanup.enter_context(server))
-            (server.data_dir / "myid").write_text(f"{myid}\n")
-            role = "observer" if member.observer else "participant"
-            peer_ports = f"{server.ports.reserve()}:{server.ports.reserve()}"
-            self.member_lines[f"server.{myid}"] = f"{HOST}:{peer_ports}:{role};{server.address}"
-            server.configure({"peerType": "observer" if member.observer else None})
+        for member in members:
+            self.add(member)
         for server in self.servers:
-            server.configure({"initLimit": 10, "syncLimit": 5, **self.member_lines})
-            server.configure(settings or {})
+            self.configure(server)
 
     def __enter__(self) -> Self:
         return self
@@ -58,13 +82,38 @@ class Ensemble:
     def connect_string(self) -> str:
         return ",".join(server.address for server in self.servers)
 
-    def start(self) -> Self:
-        """Launches every member, and waits until all serve clients."""
-        for server in self.servers:
+    def add(self, member: Member) -> Server:
+        """Sets up one more server. It knows the others, whose files stay as they are."""
+        myid = next(self._ids)
+        directory = self._directory / f"server-{myid}"
+        server = Server(directory, member.kind, properties=self._properties)
+        self.servers.append(self._cleanup.enter_context(server))
+        (server.data_dir / "myid").write_text(f"{myid}\n")
+        ports = server.ports.reserve(), server.ports.reserve()
+        self.peers[server] = Peer(myid, *ports, member.observer, server.address, member.hosts)
+        server.configure({"peerType": "observer" if member.observer else None})
+        self.configure(server)
+        return server
+
+    def configure(self, server: Server, *own_view: Peer) -> None:
+        """Lists all members in the server's zoo.cfg, some of them as it alone sees them."""
+        lines = {peer.key: peer.value for peer in (*self.peers.values(), *own_view)}
+        server.configure(lines | self._settings)
+
+    def start(self, *servers: Server) -> Self:
+        """Launches these members, or all that are not running, and waits until they serve."""
+        chosen = servers or [server for server in self.servers if not server.running]
+        for server in chosen:
             server.launch()
-        for server in self.servers:
+        for server in chosen:
             server.wait_for_mode()
         return self
+
+    def start_under(self, leader: Server) -> Self:
+        """Starts all. The leader must make a quorum with the lower ids, none of them ahead."""
+        self.start(*self.servers[: self.servers.index(leader) + 1])
+        assert leader.mode() == "leader", f"{leader} was not elected"
+        return self.start()
 
     def in_mode(self, mode: str) -> list[Server]:
         return [server for server in self.servers if server.mode() == mode]

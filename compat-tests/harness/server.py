@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import signal
 import socket
 import subprocess
@@ -24,6 +25,7 @@ DEFAULT_SETTINGS: Settings = {
     "admin.enableServer": "false",
     "4lw.commands.whitelist": "*",
 }
+_BANNER = "--- starting"
 DIGEST_MISMATCH = re.compile(r"^.*(?:digest mismatch|digests are not matching).*$", re.I | re.M)
 
 
@@ -128,7 +130,7 @@ class Server:
         flags = [f"-D{key}={value}" for key, value in self.properties.items() if value is not None]
         command = self.kind.command(flags, self.config_file)
         with self.log_file.open("ab", buffering=0) as log:
-            log.write(f"--- starting {self}\n".encode())
+            log.write(f"{_BANNER} {self}\n".encode())
             self._process = subprocess.Popen(
                 command, cwd=self.directory, stdin=subprocess.DEVNULL, stdout=log, stderr=log
             )
@@ -196,11 +198,29 @@ class Server:
         """Everything printed by every process that ran in this directory."""
         return self.log_file.read_text(errors="replace") if self.log_file.exists() else ""
 
+    def latest_log(self) -> str:
+        """What the last process has printed."""
+        return self.log().rpartition(_BANNER)[2]
+
     def log_tail(self) -> str:
         return "\n".join(line[:300] for line in self.log().splitlines()[-20:])
 
     def digest_mismatches(self) -> list[str]:
         return DIGEST_MISMATCH.findall(self.log())
+
+    def memory(self, field: str) -> int:
+        """The bytes in a field of the process's status, such as VmRSS or VmHWM."""
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(status.partition(f"{field}:")[2].split()[0]) * 1024
+
+    def wipe(self) -> None:
+        """Loses all data but myid, as after a change of disk."""
+        assert not self.running, f"{self} is running"
+        shutil.rmtree(self.data_dir / "version-2")
+
+    def has_logged(self, data: bytes) -> bool:
+        """Whether a transaction log holds these bytes."""
+        return any(data in log.read_bytes() for log in self.data_dir.glob("version-2/log.*"))
 
     def snapshots(self) -> list[Path]:
         """Oldest first."""

@@ -11,6 +11,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 POM = ROOT / "compat-tests" / "pom.xml"
+PROGRAMS = ROOT / "compat-tests" / "programs"
 CACHE = ROOT / "target" / "compat"
 
 RELEASES = {
@@ -73,3 +74,7 @@ def rookery_binary() -> Path:
         return Path(given).resolve()
     subprocess.run(["cargo", "build", "--release"], cwd=ROOT, check=True)
     return ROOT / os.environ.get("CARGO_TARGET_DIR", "target") / "release" / "rookery"
+
+
+def go() -> str:
+    return require("go", "golang-go")

@@ -17,12 +17,10 @@ from harness.requests import (
     create,
     delete,
     multi,
-    read,
     set_acl,
     set_data,
 )
 from harness.server import Server, ZooKeeper
-from harness.waiting import wait_until
 
 # Short ticks and sweeps, so that expiry and reaping need no long wait.
 SETTINGS = {"tickTime": 100, "maxSessionTimeout": 600_000}
@@ -104,8 +102,8 @@ def _extended_writes(client: Client, root: str) -> None:
     client.must(multi(container("multi/container"), lasting("multi/ttl")))
     client.run([container("reaped"), create(f"{root}/reaped/x"), delete(f"{root}/reaped/x")])
     client.must(create(f"{root}/brief", flags=Flags.TTL, opcode=Op.CREATE_TTL, ttl=1))
-    _wait_until_gone(client, f"{root}/reaped")
-    _wait_until_gone(client, f"{root}/brief")
+    client.wait_until_gone(f"{root}/reaped")
+    client.wait_until_gone(f"{root}/brief")
 
 
 def _end_sessions(server: Server, client: Client, root: str) -> None:
@@ -116,11 +114,7 @@ def _end_sessions(server: Server, client: Client, root: str) -> None:
         expiring.must(create(f"{root}/expired", flags=Flags.EPHEMERAL))
     # Shortened only now, so that a slow machine cannot expire the session before its create.
     Client(server, resume=expiring.session, timeout=500).disconnect()
-    _wait_until_gone(client, f"{root}/expired")
-
-
-def _wait_until_gone(client: Client, path: str) -> None:
-    wait_until(lambda: client.call(read(Op.EXISTS, path)).error == Error.NO_NODE, f"{path} to go")
+    client.wait_until_gone(f"{root}/expired")
 
 
 def churn(root: str, width: int, seed: int) -> Iterator[Request]:

@@ -4,8 +4,10 @@ from contextlib import ExitStack
 
 import pytest
 
-from harness.ensemble import Ensemble
-from harness.server import Server, subject_kind
+from harness import replicas
+from harness.ensemble import Ensemble, Member
+from harness.network import Network
+from harness.server import Server, parse_kind, subject_kind
 
 
 def pytest_addoption(parser):
@@ -50,6 +52,31 @@ def new_server(tmp_path):
 def new_ensemble(tmp_path):
     """Makes an Ensemble that is not started yet, and is killed after the test."""
     yield from _factory(Ensemble, tmp_path)
+
+
+@pytest.fixture
+def new_cluster(new_ensemble):
+    """Like new_ensemble, from kinds or members, and on top of the settings in `replicas`."""
+
+    def make(members, settings=None, properties=None, **named):
+        members = [each if isinstance(each, Member) else Member(each) for each in members]
+        settings = replicas.SETTINGS | (settings or {})
+        return new_ensemble(members, settings, replicas.PROPERTIES | (properties or {}), **named)
+
+    return make
+
+
+@pytest.fixture
+def new_network():
+    """Puts proxies between the members of an ensemble that is not started yet."""
+    with ExitStack() as cleanup:
+        yield lambda ensemble: cleanup.enter_context(Network(ensemble))
+
+
+@pytest.fixture
+def kind(subject):
+    """Reads a kind of server from a test's parameters, where `subject` is the one under test."""
+    return lambda name: subject if name == "subject" else parse_kind(name)
 
 
 @pytest.fixture(scope="module")
