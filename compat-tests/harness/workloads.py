@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Iterator
+from contextlib import suppress
 
 from harness.client import Client
 from harness.identities import SUPER_PROPERTIES, digest_acl, login
@@ -113,7 +114,9 @@ def _end_sessions(server: Server, client: Client, root: str) -> None:
     with Client(server) as expiring:
         expiring.must(create(f"{root}/expired", flags=Flags.EPHEMERAL))
     # Shortened only now, so that a slow machine cannot expire the session before its create.
-    Client(server, resume=expiring.session, timeout=500).disconnect()
+    with suppress(ConnectionError), Client(server, resume=expiring.session, timeout=500) as brief:
+        # Or else a Java learner reports the create, and with it the old timeout, to the leader.
+        brief.call(Request(Op.PING))
     client.wait_until_gone(f"{root}/expired")
 
 
