@@ -7,6 +7,7 @@ use crate::config::{Endpoint, Member};
 use crate::connection::Summary;
 use crate::metrics::Traffic;
 use crate::pipeline::Shared;
+use crate::proto::Zxid;
 use crate::storage::Directory;
 use crate::zab::{Mode, Report};
 
@@ -117,13 +118,11 @@ fn statistics(view: &View, with_clients: bool, out: &mut String) -> fmt::Result 
         Some(Mode::Standalone) | None => "standalone",
     };
     let database = &view.shared.state.read().database;
+    // Tools read the epoch from a leader's zxid.
+    let epoch = if view.report.mode == Some(Mode::Leader) { view.report.epoch } else { 0 };
+    let zxid = database.last_zxid.max(Zxid::epoch_start(epoch));
     // ZooKeeper counts the root twice.
-    writeln!(
-        out,
-        "Zxid: {}\nMode: {mode}\nNode count: {}",
-        database.last_zxid,
-        database.tree.node_count() + 1
-    )?;
+    writeln!(out, "Zxid: {zxid}\nMode: {mode}\nNode count: {}", database.tree.node_count() + 1)?;
     if view.report.mode == Some(Mode::Leader) {
         let sizes = view
             .report

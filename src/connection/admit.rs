@@ -114,8 +114,8 @@ impl Conversation {
                     Work::Sync(path.to_bytes())
                 }
             },
-            // A write can commit before an earlier sync is confirmed, and the reads between
-            // the two must not see it.
+            // Syncs and writes come back by different paths. Holding the write keeps them in order
+            // here whatever a leader does.
             op if is_write(op) && self.queued_syncs > 0 => return Ok(false),
             op if is_write(op) => match self.screen(op, body) {
                 Err(error) => Work::Refusal(error),

@@ -19,6 +19,8 @@ pub struct CatchUp {
     /// All up to here has been sent, or is in the image.
     cursor: Zxid,
     step: Source,
+    /// Java keeps all of these in its heap until NEWLEADER.
+    bytes_from_log: usize,
 }
 
 enum Source {
@@ -43,7 +45,7 @@ impl CatchUp {
         stage: Stage,
     ) -> Self {
         let (history, committed) = (&core.history, core.history.committed());
-        let mut plan = Self { learner, cursor: last, step: Source::Ready };
+        let mut plan = Self { learner, cursor: last, step: Source::Ready, bytes_from_log: 0 };
         // The start of an epoch stands for all that was committed before it.
         let is_label = last.counter() == 0;
         if last <= Zxid::ZERO {
@@ -98,6 +100,10 @@ impl CatchUp {
                         self.step = Source::Ready;
                     }
                 }
+                // It comes back for a newer image.
+                Source::Ready if self.bytes_from_log > core.limits.learner_backlog => {
+                    return Err("it does not keep up");
+                }
                 Source::Ready if self.cursor < core.history.base() => {
                     self.step = Source::Log;
                     self.read_log(core, link);
@@ -126,6 +132,7 @@ impl CatchUp {
             }
             _ => {}
         }
+        self.bytes_from_log += txns.iter().flatten().map(|txn| txn.bytes().len()).sum::<usize>();
         core.links.write(link, |out| write_committed(txns.iter().flatten(), out));
         (self.cursor, self.step) =
             end.map_or((self.cursor, Source::Failed), |end| (end, Source::Ready));

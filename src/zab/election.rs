@@ -47,6 +47,7 @@ pub struct Election {
     linked: BTreeSet<ServerId>,
     down: BTreeSet<ServerId>,
     announced: Option<Notification>,
+    is_skipped: bool,
     resend_at: Millis,
     resend_wait: Millis,
     decide_at: Option<Millis>,
@@ -68,7 +69,7 @@ impl Election {
     /// The log must be at rest, so that the vote names its true end.
     pub fn begin(&mut self, core: &mut Core) {
         assert!(core.disk.is_idle());
-        self.round = self.round.saturating_add(1);
+        (self.round, self.is_skipped) = (self.round.saturating_add(1), false);
         self.ours = Some(Notification {
             state: PeerState::Looking,
             vote: first_vote(core),
@@ -101,9 +102,9 @@ impl Election {
         self.ours = None;
     }
 
-    /// For a leader that was named and not elected.
-    pub fn forget_votes(&mut self) {
-        self.latest.clear();
+    /// For a leader that a reconfig named, with no election.
+    pub fn skip(&mut self) {
+        self.is_skipped = true;
     }
 
     pub fn link_up(&mut self, core: &mut Core, server: ServerId) {
@@ -122,7 +123,7 @@ impl Election {
         }
     }
 
-    pub fn is_down(&self, server: ServerId) -> bool {
+    fn is_down(&self, server: ServerId) -> bool {
         self.down.contains(&server)
     }
 
@@ -147,8 +148,13 @@ impl Election {
         }
     }
 
-    /// Whether a server's last word rules out that it joins the leader whom we settled on.
-    pub fn has_moved_on(&self, server: ServerId) -> bool {
+    /// Whether a server cannot be expected to join the leader whom we settled on. After a reconfig
+    /// there is no telling: Java drops its election links, and sends old votes on the new ones.
+    pub fn is_lost(&self, server: ServerId) -> bool {
+        !self.is_skipped && (self.is_down(server) || self.has_moved_on(server))
+    }
+
+    fn has_moved_on(&self, server: ServerId) -> bool {
         let (Some(ours), Some(Heard { said, .. })) = (self.ours, self.latest.get(&server)) else {
             return false;
         };

@@ -24,7 +24,7 @@ use std::sync::Arc;
 
 pub use effect::{Effect, LinkId, Mode, Now, Port, Report, ServerId};
 
-use self::core::Core;
+use self::core::{Core, Leave};
 use crate::config::Membership;
 use crate::pipeline::background::TaskResult;
 use crate::pipeline::sync::{Job, Synced};
@@ -225,14 +225,16 @@ impl Replica {
         let is_between_leaders = !matches!(self.role, Role::Learning(_))
             && self.mode().is_none_or(|mode| mode == Mode::ReadOnly);
         let config = config.filter(|_| is_between_leaders && self.core.settings.reconfig);
-        if config
-            .and_then(|text| Membership::parse(text).ok())
-            .is_some_and(|members| self.core.activate_members(members))
-        {
-            self.core.show_members();
-            self.leave_on(self::core::Leave::because(format!(
-                "server {server} has a later configuration"
-            )));
+        if let Some(members) = config.and_then(|text| Membership::parse(text).ok()) {
+            let is_same = members.same_members(&self.core.members.active);
+            if self.core.activate_members(members) {
+                self.core.show_members();
+                if !is_same {
+                    self.leave_on(Leave::because(format!(
+                        "server {server} has a later configuration"
+                    )));
+                }
+            }
         }
         self.election.hear(&mut self.core, server, said);
     }
@@ -255,7 +257,7 @@ impl Replica {
 
     /// Closes every connection and link, for good.
     pub fn stop(&mut self) {
-        self.leave_on(self::core::Leave::because("the server is stopping"));
+        self.leave_on(Leave::because("the server is stopping"));
         self.role = Role::Leaving { then: None, not_before: Millis::MAX };
     }
 

@@ -81,7 +81,7 @@ impl Replica {
             &mut Role::Leaving { then, not_before } if core.disk.is_idle() && now >= not_before => {
                 match then {
                     Some(vote) => {
-                        election.forget_votes();
+                        election.skip();
                         let vouches = !core.epochs.unproven;
                         self.take_role(Decision { vote, vouches });
                     }

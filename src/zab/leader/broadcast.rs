@@ -1,9 +1,9 @@
 //! An established leader: it orders writes, answers syncs, and owns the sessions' lifetimes.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::commit::commit;
+use super::syncs::Syncs;
 use crate::config::Membership;
 use crate::jute::Jute;
 use crate::metrics::Sizes;
@@ -22,19 +22,10 @@ use crate::zab::core::{Core, Leave, Step};
 use crate::zab::effect::Port;
 use crate::zab::learners::{self, Learners, Stage};
 
-struct WaitingSync {
-    /// What had been proposed when it came.
-    after: Zxid,
-    /// A round of pings begun after it came. A quorum's answer shows that we still led then.
-    round: i64,
-    asker: Asker,
-}
-
 pub struct Broadcast {
     prep: Prep,
     sessions: Expiry<Route>,
-    syncs: VecDeque<WaitingSync>,
-    ping_round: i64,
+    syncs: Syncs,
     last_zxid: Zxid,
     reap_at: Millis,
     /// What had been proposed at the last check, and when, until our own disk has it.
@@ -49,8 +40,7 @@ impl Broadcast {
         let mut broadcast = Self {
             prep: Prep::new(shared.clone(), database),
             sessions: Expiry::default(),
-            syncs: VecDeque::new(),
-            ping_round: 0,
+            syncs: Syncs::default(),
             last_zxid: core.history.last().max(Zxid::epoch_start(core.epochs.current)),
             reap_at: now + shared.config.data.reap_interval_ms,
             awaited: (Zxid::ZERO, now),
@@ -100,11 +90,7 @@ impl Broadcast {
     }
 
     pub fn sync(&mut self, core: &Core, asker: Asker) {
-        self.syncs.push_back(WaitingSync {
-            after: core.history.last(),
-            round: self.ping_round + 1,
-            asker,
-        });
+        self.syncs.add(core, asker);
     }
 
     pub fn revalidate(
@@ -139,7 +125,7 @@ impl Broadcast {
         if core.now.monotonic >= self.reap_at {
             self.reap(core);
         }
-        commit(core, learners)?;
+        commit(core, learners, &mut self.syncs)?;
         let is_ahead = |learner: &&learners::Learner| {
             learner.accepted_epoch > core.epochs.accepted && core.members.is_voter(learner.id)
         };
@@ -150,7 +136,7 @@ impl Broadcast {
             return Leave::because(why);
         }
         learners.advance(core, Port::Quorum, Stage::Established);
-        self.answer_syncs(core, learners);
+        self.syncs.answer_confirmed(core, learners);
         if !core.members.is_quorum(|id| id == core.id || learners.synced_follower(id).is_some()) {
             return Leave::because("too few followers are left for a quorum");
         }
@@ -162,8 +148,7 @@ impl Broadcast {
 
     /// Runs twice a tick. `pause` is how long the process was stalled before it.
     pub fn tick(&mut self, core: &mut Core, learners: &mut Learners, pause: Millis) -> Step {
-        self.ping_round += 1;
-        learners.ping(core, self.ping_round, true);
+        learners.ping(core, self.syncs.next_round(), true);
         self.sessions.excuse(pause, core.now.monotonic);
         let shared = core.shared.clone();
         for session in self.sessions.overdue(core.now.monotonic) {
@@ -177,25 +162,6 @@ impl Broadcast {
             return Leave::because("this server's disk has not finished a write within syncLimit");
         }
         Ok(())
-    }
-
-    fn answer_syncs(&mut self, core: &mut Core, learners: &Learners) {
-        if self.syncs.back().is_some_and(|sync| sync.round > self.ping_round) {
-            self.ping_round += 1;
-            learners.ping(core, self.ping_round, false);
-        }
-        let is_ready = |core: &Core, sync: &WaitingSync| {
-            let has_answered = |id| {
-                learners
-                    .synced_follower(id)
-                    .is_some_and(|follower| follower.ping_round >= sync.round)
-            };
-            core.history.committed() >= sync.after
-                && core.members.is_quorum(|id| id == core.id || has_answered(id))
-        };
-        while let Some(sync) = self.syncs.pop_front_if(|sync| is_ready(core, sync)) {
-            sync.asker.synced(core);
-        }
     }
 
     #[inline]

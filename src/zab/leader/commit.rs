@@ -3,6 +3,7 @@
 use smallvec::SmallVec;
 
 use super::keeps_its_place;
+use super::syncs::Syncs;
 use crate::config::Membership;
 use crate::proto::Zxid;
 use crate::proto::quorum::Vote;
@@ -11,25 +12,25 @@ use crate::zab::effect::ServerId;
 use crate::zab::learners::Learners;
 
 /// Commits, broadcasts and applies all that it can.
-pub fn commit(core: &mut Core, learners: &mut Learners) -> Step {
+pub fn commit(core: &mut Core, learners: &mut Learners, syncs: &mut Syncs) -> Step {
     loop {
         let reached = quorum_zxid(core, learners, &core.members.active);
         let Some(pending) =
             core.members.pending.clone().filter(|pending| reached.0 >= pending.version)
         else {
-            publish(core, learners, reached, core.id);
+            publish(core, learners, syncs, reached, core.id);
             return Ok(());
         };
         // From a reconfig on, the new members must have it too.
         let reconfig = Zxid(pending.version);
         if quorum_zxid(core, learners, &pending) < reconfig {
-            publish(core, learners, Zxid(reconfig.0 - 1), core.id);
+            publish(core, learners, syncs, Zxid(reconfig.0 - 1), core.id);
             return Ok(());
         }
         let stays = keeps_its_place(&core.members.active, &pending, core.id);
         let leader = if stays { core.id } else { successor(core, learners, &pending) };
         core.activate_members(pending);
-        publish(core, learners, reconfig, leader);
+        publish(core, learners, syncs, reconfig, leader);
         if !stays {
             let then = Some(Vote { epoch: core.epochs.current, zxid: reconfig, leader });
             return Err(Leave {
@@ -40,10 +41,21 @@ pub fn commit(core: &mut Core, learners: &mut Learners) -> Step {
     }
 }
 
-fn publish(core: &mut Core, learners: &mut Learners, through: Zxid, leader: ServerId) {
-    core.history.commit_through(through);
-    learners.broadcast(core, leader);
-    core.apply_committed();
+fn publish(
+    core: &mut Core,
+    learners: &mut Learners,
+    syncs: &mut Syncs,
+    through: Zxid,
+    leader: ServerId,
+) {
+    loop {
+        let overtaken = syncs.take_overtaken(core, through);
+        core.history.commit_through(overtaken.as_ref().map_or(through, |&(after, _)| after));
+        learners.broadcast(core, leader);
+        core.apply_committed();
+        let Some((_, asker)) = overtaken else { return };
+        asker.synced(core);
+    }
 }
 
 /// The leader counts itself only for what its own disk has.

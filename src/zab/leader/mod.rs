@@ -2,6 +2,7 @@
 
 mod broadcast;
 mod commit;
+mod syncs;
 
 use std::collections::BTreeSet;
 
@@ -161,11 +162,7 @@ impl Leader {
         let may_come = |id| match self.phase {
             Phase::Offering if self.promised.contains(&id) => true,
             Phase::Offering if self.refused.contains(&id) => false,
-            _ => {
-                id == core.id
-                    || is_linked(id)
-                    || !(election.is_down(id) || election.has_moved_on(id))
-            }
+            _ => id == core.id || is_linked(id) || !election.is_lost(id),
         };
         if !core.members.is_quorum(may_come) {
             return Leave::because("too few voters are left to follow this server");

@@ -155,7 +155,7 @@ impl Learner {
         election: &mut Election,
     ) -> Step {
         if matches!(self.phase, Phase::Dialling { .. } | Phase::Introduced)
-            && (election.is_down(self.leader) || election.has_moved_on(self.leader))
+            && election.is_lost(self.leader)
         {
             return Leave::because(format!("server {} is not going to lead", self.leader));
         }

@@ -54,7 +54,7 @@ fn explore(seeds: Range<u64>, is_standalone: bool, situations: &[&str]) {
             Ok(counts) => counts
                 .into_iter()
                 .for_each(|(what, count)| *reached.entry(what).or_default() += count),
-            Err(failure) => failures.push(failure),
+            Err(failure) => eprintln!("{}", failures.push_mut(failure)),
         }
     }
     println!("{reached:#?}");
