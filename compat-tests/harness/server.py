@@ -153,7 +153,9 @@ class Server:
             self._process.wait()
 
     def pause(self) -> None:
+        """Returns once every thread has stopped, which on a busy machine is not at once."""
         self.process.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, self.process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
 
     def resume(self) -> None:
         self.process.send_signal(signal.SIGCONT)
