@@ -61,7 +61,7 @@ pub(super) static TABLE: &[Setting] = &[
     honoured("snapCount", Property, Integer(0, INT), "100000", "Transactions between snapshots, at most; 2 or more."),
     honoured("snapSizeLimitInKb", Property, Integer(-KIB, KIB), "4194304", "KiB of log between snapshots, at most; below 1 for no limit."),
     honoured("txnLogSizeLimitInKb", Property, Integer(-KIB, KIB), "-1", "KiB after which a new log file starts; below 1 for no limit."),
-    honoured("preAllocSize", Property, Decimal(0, INT), "65536", "KiB by which a log file grows."),
+    honoured("preAllocSize", Property, Decimal(0, INT), "65536", "KiB of zeros written ahead of the log, at most. Rookery never writes more than 512."),
     honoured("forceSync", Property, YesNo, "yes", "Sync the log before replying. With `no`, a power cut loses acknowledged writes."),
     honoured("fsync.warningthresholdms", Anywhere, Integer(0, i64::MAX), "1000", "Warn about a sync that takes more milliseconds."),
     optional("snapshot.compression.method", Property, Choice(&["", "gz", "snappy"]), "Compression of new snapshots; none by default."),

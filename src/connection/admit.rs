@@ -17,6 +17,8 @@ const BUDGET: usize = 4 << 20;
 /// Past this much output it is sent before more is made: the read lock is held meanwhile, and
 /// the bytes are still in the cache.
 const OUTPUT_BATCH: usize = 256 * 1024;
+/// Writers get the tree back after this many requests.
+const REQUEST_BATCH: u64 = 256;
 /// What a queued request and its reply take besides their variable parts.
 const FIXED_COST: usize = 256;
 
@@ -48,7 +50,12 @@ impl Conversation {
                 Err(Malformed) if !self.queue.is_empty() => break,
                 Err(Malformed) => self.reject("it sent a malformed frame"),
             }
+            let was_slow =
+                RequestHeader::decode(frame).is_ok_and(|header| read::is_slow(header.op));
             frames.skip();
+            if was_slow || self.traffic.received - received_before >= REQUEST_BATCH {
+                break;
+            }
         }
         self.traffic.received > received_before
     }
@@ -102,7 +109,11 @@ impl Conversation {
                 return Ok(true);
             }
             op if read::is_read(op) => {
-                cost += read::estimate(&state.database.tree, op, body);
+                cost += if read::is_slow(op) {
+                    BUDGET
+                } else {
+                    self.reader(shared, state).estimate(op, body)
+                };
                 Work::Read(frames.keep(body))
             }
             op::SYNC => match Nullable::decode(body) {
@@ -120,6 +131,9 @@ impl Conversation {
             op if is_write(op) => match self.screen(op, body) {
                 Err(error) => Work::Refusal(error),
                 Ok(creates_ephemeral) => {
+                    // Each `auth` entry of an ACL, 16 bytes at least, grows into all our identities.
+                    cost += (body.len() / 16 * self.ids.list().encoded().len())
+                        .min(shared.config.data.max_record);
                     let (xid, body, ids) = (header.xid, frames.keep(body), self.ids.clone());
                     requests.push(Request::Write { xid, op, body, ids, creates_ephemeral });
                     if op == op::CLOSE_SESSION {

@@ -192,9 +192,14 @@ impl Conversation {
 
     #[inline]
     pub fn read(&mut self, shared: &Shared, state: &State, header: RequestHeader, body: &[u8]) {
-        let reader =
-            Reader { shared, state, ids: self.ids.list(), session: self.session, watcher: self.id };
-        reader.answer(header, body, &mut self.output);
+        let mut output = std::mem::take(&mut self.output);
+        self.reader(shared, state).answer(header, body, &mut output);
+        self.output = output;
+    }
+
+    #[inline]
+    pub fn reader<'a>(&'a self, shared: &'a Shared, state: &'a State) -> Reader<'a> {
+        Reader { shared, state, ids: self.ids.list(), session: self.session, watcher: self.id }
     }
 
     #[inline]

@@ -23,6 +23,8 @@ use crate::tree::Acl;
 use crate::watch::WatcherId;
 use conversation::Conversation;
 
+const NOT_HEARD: Millis = Millis::MAX;
+
 pub struct Connection {
     id: WatcherId,
     peer: SocketAddr,
@@ -62,7 +64,7 @@ impl Connection {
             id,
             peer,
             shared,
-            last_heard: AtomicU64::new(0),
+            last_heard: AtomicU64::new(NOT_HEARD),
             conversation,
             wake: Box::new(wake),
         })
@@ -105,8 +107,8 @@ impl Client for Connection {
         self.id
     }
 
-    fn last_heard(&self) -> Millis {
-        self.last_heard.load(Relaxed)
+    fn take_heard(&self) -> Option<Millis> {
+        Some(self.last_heard.swap(NOT_HEARD, Relaxed)).filter(|&heard| heard != NOT_HEARD)
     }
 
     fn assign(&self, session: SessionId, kind: SessionKind) {

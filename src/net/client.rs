@@ -146,8 +146,8 @@ impl ClientPort {
             if status == Status::Closed {
                 return Ok(End::Closed);
             }
-            // More may be waiting in the buffer: a bad length, or frames held to the handshake's limit.
-            if took_any && frames.is_empty() && outgoing.unsent().is_empty() {
+            // More may be waiting: the rest of the frames, or bytes that have not been cut yet.
+            if took_any && outgoing.unsent().is_empty() {
                 continue;
             }
             if frames.is_empty() {

@@ -7,6 +7,7 @@ use std::time::Duration;
 use socket2::{Domain, SockRef, Socket, Type};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream, lookup_host};
+use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
@@ -88,6 +89,9 @@ pub async fn finish(mut stream: impl AsyncRead + AsyncWrite + Unpin, last: &[u8]
     let linger = async {
         stream.write_all(last).await?;
         stream.shutdown().await?;
+        // These count against no connection limit, and the log needs descriptors too.
+        static LINGERING: Semaphore = Semaphore::const_new(128);
+        let _permit = LINGERING.try_acquire().map_err(io::Error::other)?;
         let mut discarded = vec![0; 4096];
         while stream.read(&mut discarded).await? > 0 {}
         io::Result::Ok(())

@@ -93,7 +93,8 @@ pub enum SessionKind {
 /// which comes after the batch so that one socket write carries all of the batch's replies.
 pub trait Client: Send + Sync {
     fn id(&self) -> WatcherId;
-    fn last_heard(&self) -> Millis;
+    /// When the client last showed that it is alive, if it has since the last call.
+    fn take_heard(&self) -> Option<Millis>;
     fn assign(&self, session: SessionId, kind: SessionKind);
     /// Answers the oldest request, then the reads behind it, which must see exactly `state`.
     fn complete(&self, error: ErrorCode, body: &[u8], state: &State, now: Millis) -> bool;

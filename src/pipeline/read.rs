@@ -10,7 +10,7 @@ use crate::proto::client::{
 use crate::proto::multi::{self, Multi, MultiHeader};
 use crate::proto::{ErrorCode, SessionId, Zxid, op, perm};
 use crate::rate_limit::warn_rarely;
-use crate::tree::{NodeRef, Tree};
+use crate::tree::NodeRef;
 use crate::watch::{Kinds, WatcherId};
 
 /// The longest reply, unless `jute.maxbuffer` is more.
@@ -44,24 +44,9 @@ pub fn reply_limit(shared: &Shared) -> usize {
     REPLY_LIMIT.max(shared.config.data.max_record)
 }
 
-/// Roughly how many bytes of data and names a read would return now.
-pub fn estimate(tree: &Tree, op: i32, body: &[u8]) -> usize {
-    let of_node =
-        |op, request: ReadRequest| match (op, request.path.and_then(|path| tree.get(path))) {
-            (op::GET_DATA, Some(node)) => node.data_length(),
-            (_, Some(node)) => {
-                node.child_count() * node.child_names().next().map_or(0, |name| 4 + name.len())
-            }
-            (_, None) => 0,
-        };
-    match op {
-        op::GET_DATA | op::GET_CHILDREN | op::GET_CHILDREN2 => {
-            ReadRequest::decode(body).map_or(0, |request| of_node(op, request))
-        }
-        op::MULTI_READ => Multi::decode(body)
-            .map_or(0, |multi| multi.reads.iter().map(|&(op, read)| of_node(op, read)).sum()),
-        _ => 0,
-    }
+/// Whether a read can take long for a short reply.
+pub fn is_slow(op: i32) -> bool {
+    matches!(op, op::GET_ALL_CHILDREN_NUMBER | op::GET_EPHEMERALS)
 }
 
 /// One client's view of the state.
@@ -88,6 +73,30 @@ impl<'a> Reader<'a> {
             let answered = restored.and_then(|()| self.write_body(op, body, out));
             self.within_limit(out.len() - start).inspect_err(|_| out.truncate(start)).and(answered)
         });
+    }
+
+    /// The bytes of data and names that a read would return now. Counting stops past the limit.
+    pub fn estimate(&self, op: i32, body: &[u8]) -> usize {
+        match op {
+            op::GET_DATA | op::GET_CHILDREN | op::GET_CHILDREN2 => {
+                ReadRequest::decode(body).map_or(0, |request| self.size_of(&[(op, request)]))
+            }
+            op::MULTI_READ => Multi::decode(body).map_or(0, |multi| self.size_of(&multi.reads)),
+            _ => 0,
+        }
+    }
+
+    fn size_of(&self, reads: &[(i32, ReadRequest)]) -> usize {
+        let mut size = 0;
+        for &(op, request) in reads {
+            size += match self.permitted(request.path, perm::READ) {
+                _ if size > reply_limit(self.shared) => break,
+                Ok(node) if op == op::GET_DATA => node.data_length(),
+                Ok(node) => node.child_names().map(|name| 4 + name.len()).sum(),
+                Err(_) => 0,
+            };
+        }
+        size
     }
 
     #[inline]
@@ -179,7 +188,7 @@ impl<'a> Reader<'a> {
     /// As in ZooKeeper, the results so far are sent even when the request as a whole fails.
     fn multi(&self, body: &[u8], out: &mut Vec<u8>) -> Answered {
         let multi = Multi::decode(body)?;
-        self.within_limit(estimate(&self.state.database.tree, op::MULTI_READ, body))?;
+        self.within_limit(self.size_of(&multi.reads))?;
         let start = out.len();
         let answered = multi.reads.into_iter().try_for_each(|(op, request)| {
             request.path.ok_or(ErrorCode::MARSHALLING)?;
@@ -246,10 +255,10 @@ impl<'a> Reader<'a> {
                 let may_know = node.is_none_or(|node| {
                     self.shared.access.check(node.acl(), perm::READ, self.ids).is_ok()
                 });
-                match missed(node) {
+                // Whether the watch was set would tell a stranger when the node changed.
+                match missed(node).filter(|_| may_know) {
+                    Some(kind) => client::write_event(out, kind, path, Zxid::NONE),
                     None => self.watch(path, kinds),
-                    Some(kind) if may_know => client::write_event(out, kind, path, Zxid::NONE),
-                    Some(_) => {}
                 }
             }
         }

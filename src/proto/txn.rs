@@ -7,6 +7,7 @@ use crate::jute::{Jute, List, Malformed, Nullable, Parsed, Trailing, records};
 
 /// The version of the digest algorithm that ZooKeeper 3.6 and later use.
 pub const DIGEST_VERSION: i32 = 2;
+const DIGEST_LENGTH: usize = 12;
 
 records! {
     TxnHeader { session: SessionId, cxid: i32, zxid: Zxid, time: i64, op: i32 }
@@ -47,7 +48,6 @@ pub enum TxnBody<'a> {
 impl<'a> TxnBody<'a> {
     #[inline]
     fn parse(op: i32, input: &'a [u8]) -> Parsed<'a, Self> {
-        const DIGEST_LENGTH: usize = 12;
         match op {
             op::CREATE_SESSION => variant(input, |timeout_ms| Self::CreateSession { timeout_ms }),
             // With the list switched off, the digest follows the header. It cannot be mistaken
@@ -133,6 +133,10 @@ impl Txn {
 
     pub fn bytes(&self) -> &[u8] {
         &self.bytes
+    }
+
+    pub fn without_digest(&self) -> &[u8] {
+        &self.bytes[..self.bytes.len() - self.view().digest.map_or(0, |_| DIGEST_LENGTH)]
     }
 
     #[inline]

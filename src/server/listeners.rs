@@ -1,19 +1,22 @@
 //! The ports on which the server listens. A reconfig can move them.
 
 use std::collections::HashMap;
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::net::TcpListener;
+use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinHandle;
 
 use super::ServerError;
 use crate::config::{Config, Endpoint, EnsembleConfig, Member, Membership};
 use crate::net::{ClientPort, ElectionPort, Hub, accept_forever, accept_link, listen};
 use crate::pipeline::Shared;
+use crate::rate_limit::warn_rarely;
 use crate::zab::Port;
 
 pub const VOTES: &str = "votes";
+const BIND_WAIT: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Service {
@@ -84,67 +87,93 @@ impl Listeners {
         {
             end(task).await;
         }
-        for (service, endpoint) in wanted {
-            if !self.for_peers.contains_key(&(service, endpoint.clone())) {
-                let task = self.serve_peers(service, &endpoint).await?;
-                self.for_peers.insert((service, endpoint), task);
+        if is_first {
+            await_election_port(&wanted, peers.settings.bind_retries).await?;
+        }
+        for key in wanted {
+            if !self.for_peers.contains_key(&key) {
+                let task =
+                    keep_listening(key.0.name(), key.1.clone(), None, self.peer_service(key.0))
+                        .await;
+                self.for_peers.insert(key, task);
             }
         }
         if let Some(endpoint) =
-            own.client.as_ref().filter(|&endpoint| !is_first && *endpoint != self.for_clients.0)
+            own.client.clone().filter(|endpoint| !is_first && *endpoint != self.for_clients.0)
         {
-            end(std::mem::replace(&mut self.for_clients.1, tokio::spawn(async {}))).await;
-            let socket = bind_clients(endpoint, &self.shared.config).await?;
-            tracing::info!("Listening for clients on {endpoint}");
-            self.for_clients = (endpoint.clone(), serve_clients(self.clients.clone(), socket));
+            self.for_clients.1.abort();
+            let _ = (&mut self.for_clients.1).await;
+            let (clients, backlog) = (self.clients.clone(), self.shared.config.client.backlog);
+            let task = keep_listening("clients", endpoint.clone(), backlog, move |stream, peer| {
+                clients.accept(stream, peer)
+            });
+            self.for_clients = (endpoint, task.await);
         }
         Ok(())
     }
 
-    async fn serve_peers(
-        &self,
-        service: Service,
-        endpoint: &Endpoint,
-    ) -> Result<JoinHandle<()>, ServerError> {
+    fn peer_service(&self, service: Service) -> impl FnMut(TcpStream, SocketAddr) + Send + use<> {
         let Peers { settings, votes } = self.peers.as_ref().expect("only an ensemble has peers");
-        let what = match service {
-            Service::Votes => VOTES,
-            Service::Followers => "followers",
-            Service::Observers => "observers",
-        };
-        let mut tries = 0;
-        // Our own name may not resolve yet.
-        let socket = loop {
-            tries += 1;
-            match listen(endpoint, None).await {
-                Ok(socket) => break socket,
-                Err(cause) if tries == settings.bind_retries => {
-                    return Err(ServerError::Listen { what, endpoint: endpoint.clone(), cause });
-                }
-                Err(cause) => tracing::warn!("Cannot listen for {what} on {endpoint} yet: {cause}"),
-            }
-            tokio::time::sleep(Duration::from_secs(1)).await;
-        };
-        let exposure = if socket.local_addr()?.ip().is_loopback() {
-            ""
-        } else {
-            "; only the network protects this port"
-        };
-        tracing::info!("Listening for {what} on {endpoint}{exposure}");
         let (hub, settings, votes) = (self.hub.clone(), settings.clone(), votes.clone());
-        Ok(tokio::spawn(accept_forever(socket, move |stream, _| match service {
-            Service::Votes => votes.accept(stream),
-            Service::Followers => {
-                drop(tokio::spawn(accept_link(hub.clone(), settings.clone(), stream, Port::Quorum)))
-            }
-            Service::Observers => drop(tokio::spawn(accept_link(
-                hub.clone(),
-                settings.clone(),
-                stream,
-                Port::ObserverMaster,
-            ))),
-        })))
+        move |stream, _| {
+            let port = match service {
+                Service::Votes => return votes.accept(stream),
+                Service::Followers => Port::Quorum,
+                Service::Observers => Port::ObserverMaster,
+            };
+            tokio::spawn(accept_link(hub.clone(), settings.clone(), stream, port));
+        }
     }
+}
+
+impl Service {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Votes => VOTES,
+            Self::Followers => "followers",
+            Self::Observers => "observers",
+        }
+    }
+}
+
+/// A server needs one election address to start. Its own name may not resolve yet.
+async fn await_election_port(
+    endpoints: &[(Service, Endpoint)],
+    most_tries: u32,
+) -> Result<(), ServerError> {
+    for tries in 1.. {
+        let mut failure = None;
+        for (_, endpoint) in endpoints.iter().filter(|(service, _)| *service == Service::Votes) {
+            let Err(cause) = listen(endpoint, None).await else { return Ok(()) };
+            failure = Some(ServerError::Listen { what: VOTES, endpoint: endpoint.clone(), cause });
+        }
+        match failure {
+            Some(failure) if tries == most_tries => return Err(failure),
+            Some(failure) => tracing::warn!("Trying again: {failure}"),
+            None => break,
+        }
+        tokio::time::sleep(BIND_WAIT).await;
+    }
+    Ok(())
+}
+
+/// An address that cannot be had now is tried again for good, while the server runs on without it.
+async fn keep_listening(
+    what: &'static str,
+    endpoint: Endpoint,
+    backlog: Option<u32>,
+    serve: impl FnMut(TcpStream, SocketAddr) + Send + 'static,
+) -> JoinHandle<()> {
+    let mut bound = listen(&endpoint, backlog).await;
+    tokio::spawn(async move {
+        while let Err(cause) = bound {
+            warn_rarely!("Cannot listen for {what} on {endpoint} yet: {cause}");
+            tokio::time::sleep(BIND_WAIT).await;
+            bound = listen(&endpoint, backlog).await;
+        }
+        tracing::info!("Listening for {what} on {endpoint}");
+        accept_forever(bound.expect("the loop has ended"), serve).await;
+    })
 }
 
 fn peer_endpoints(own: &Member, settings: &EnsembleConfig) -> Vec<(Service, Endpoint)> {

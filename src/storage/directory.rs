@@ -82,7 +82,8 @@ impl Directory {
     fn files(&self, directory: &Path, prefix: &str) -> Result<Vec<DataFile>> {
         let data_file = |(name, length): (String, u64)| {
             let rest = name.strip_prefix(prefix)?;
-            let hex = [".gz", ".snappy"]
+            // ZooKeeper starts from a whole snapshot that a kill left under its temporary name.
+            let hex = [".gz", ".snappy", ".tmp"]
                 .iter()
                 .find_map(|end| rest.strip_suffix(end))
                 .filter(|_| prefix != "log.");
@@ -198,7 +199,7 @@ impl Directory {
     }
 
     pub(super) fn sync_file(&self, path: &Path) -> Result<()> {
-        self.disk.open(path).and_then(|file| file.sync()).doing("sync", path)
+        self.disk.sync_file(path).doing("sync", path)
     }
 
     pub(super) fn sync_parent(&self, path: &Path) -> Result<()> {

@@ -11,6 +11,8 @@ pub trait Disk: Send + Sync {
     fn create_directory(&self, directory: &Path) -> io::Result<()>;
     /// Makes the creations, renames and removals in a directory durable.
     fn sync_directory(&self, directory: &Path) -> io::Result<()>;
+    /// Needs no right to write the file.
+    fn sync_file(&self, file: &Path) -> io::Result<()>;
     fn read(&self, file: &Path) -> io::Result<Box<dyn Read + Send>>;
     /// Opens a file for writing, creating it if it is missing.
     fn open(&self, file: &Path) -> io::Result<Box<dyn File>>;
@@ -53,6 +55,10 @@ impl Disk for OsDisk {
 
     fn sync_directory(&self, directory: &Path) -> io::Result<()> {
         fs::File::open(directory)?.sync_all()
+    }
+
+    fn sync_file(&self, file: &Path) -> io::Result<()> {
+        fs::File::open(file)?.sync_data()
     }
 
     fn read(&self, file: &Path) -> io::Result<Box<dyn Read + Send>> {

@@ -8,6 +8,7 @@ use crate::proto::Zxid;
 
 const ACCEPTED: &str = "acceptedEpoch";
 const CURRENT: &str = "currentEpoch";
+const ANNOUNCED: &str = "currentEpoch.tmp";
 const UNPROVEN: &str = "rookery.unproven";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -21,14 +22,14 @@ pub struct Epochs {
 }
 
 impl Directory {
-    /// The current epoch as its file has it, or 0.
-    pub(super) fn stored_current_epoch(&self) -> Result<i64> {
-        self.read_epoch(CURRENT)
+    /// The accepted and the current epoch as their files have them, or 0.
+    pub(super) fn stored_epochs(&self) -> Result<(i64, i64)> {
+        Ok((self.read_epoch(ACCEPTED)?, self.read_epoch(CURRENT)?))
     }
 
     /// Reads the epochs, and brings their files into line with a history that ends at `last`.
     pub(super) fn recover_epochs(&self, last: Zxid) -> Result<Epochs> {
-        let stored = (self.read_epoch(ACCEPTED)?, self.read_epoch(CURRENT)?);
+        let stored = self.stored_epochs()?;
         let marker = self.snapshots.join(UNPROVEN);
         let is_empty = stored.1 == 0 && (last == Zxid::ZERO || self.read_small(&marker)?.is_some());
         let overridden = self.has_initialize_file()?;
@@ -56,15 +57,16 @@ impl Directory {
     }
 
     pub(super) fn store_current_epoch(&self, epoch: i64) -> Result<()> {
-        self.replace(&self.snapshots.join(CURRENT), epoch.to_string().as_bytes())?;
+        // The temporary file may be what explains the history, so it must never be found empty.
+        self.announce_epoch(epoch)?;
+        self.rename(&self.snapshots.join(ANNOUNCED), &self.snapshots.join(CURRENT))?;
         self.end_first_start()
     }
 
     /// ZooKeeper refuses a history that is ahead of `currentEpoch`, unless the temporary file
     /// explains it. So that file is written before such a history is.
     pub(super) fn announce_epoch(&self, epoch: i64) -> Result<()> {
-        let temporary = self.snapshots.join(CURRENT).with_extension("tmp");
-        self.replace(&temporary, epoch.to_string().as_bytes())
+        self.replace(&self.snapshots.join(ANNOUNCED), epoch.to_string().as_bytes())
     }
 
     pub(super) fn has_initialize_file(&self) -> Result<bool> {

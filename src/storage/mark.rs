@@ -22,8 +22,9 @@ records! {
         offset: i64,
         /// Recovery must reach this transaction.
         zxid: Zxid,
-        /// If the directory is in another epoch, ZooKeeper has been there and the mark is stale.
-        epoch: i64,
+        /// If the directory has other epochs, ZooKeeper has been there and the mark is stale.
+        accepted_epoch: i64,
+        current_epoch: i64,
     }
 }
 

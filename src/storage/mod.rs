@@ -61,7 +61,7 @@ impl Storage {
         let (database, since_snapshot, mut mark) = recovery::recover(&directory)?;
         let (epochs, announced_epoch) = if directory.in_ensemble {
             let epochs = directory.recover_epochs(database.last_zxid)?;
-            mark.epoch = epochs.current;
+            (mark.accepted_epoch, mark.current_epoch) = (epochs.accepted, epochs.current);
             (epochs, epochs.current)
         } else {
             directory.end_first_start()?;
@@ -105,7 +105,8 @@ impl Storage {
     }
 
     pub fn store_accepted_epoch(&mut self, epoch: i64) -> Result<()> {
-        self.directory.store_accepted_epoch(epoch)
+        self.directory.store_accepted_epoch(epoch)?;
+        self.marker.set(|mark| mark.accepted_epoch = epoch)
     }
 
     /// Makes the history durable first: the epoch vouches for it.
@@ -113,7 +114,7 @@ impl Storage {
         self.log.sync_regardless()?;
         self.directory.store_current_epoch(epoch)?;
         self.announced_epoch = epoch;
-        self.marker.set(|mark| mark.epoch = epoch)
+        self.marker.set(|mark| mark.current_epoch = epoch)
     }
 
     /// Names a finished snapshot. All that it holds must have been appended.
@@ -132,9 +133,8 @@ impl Storage {
         self.log.roll()?;
         let logs = self.directory.logs_after(last)?;
         // The mark drops first. While newer logs remain, recovery takes it for stale.
-        self.marker.set(|mark| {
-            (mark.log, mark.offset, mark.zxid) = (last.next(), 0, mark.zxid.min(last))
-        })?;
+        self.marker
+            .set(|mark| (mark.log, mark.offset, mark.zxid) = (last, 0, mark.zxid.min(last)))?;
         for log in logs.iter().rev() {
             if log.zxid > last {
                 self.directory.remove(&log.path)?;
@@ -168,7 +168,7 @@ impl Storage {
         else {
             return Ok(None);
         };
-        let replayed = Replay::new(&directory, &mut database).run(last, None);
+        let replayed = Replay::new(&directory, &mut database, true).run(last, None);
         let reached =
             database.last_zxid == last || (last.counter() == 0 && base.zxid >= *unbroken_from);
         if replayed.is_err() || !reached {

@@ -21,17 +21,17 @@ impl Directory {
             return Ok(());
         };
         let old_bytes = bytes_before(oldest_retained.zxid);
-        let allowance =
-            OLD_FILES_ALLOWANCE.max(10 * snapshots.last().map_or(0, |newest| newest.length));
+        let snapshot_bytes = snapshots.last().map_or(0, |newest| newest.length);
+        let allowance = OLD_FILES_ALLOWANCE.max(10 * snapshot_bytes);
         let to_free = match self.config.purge {
-            Purge::Never if self.is_nearly_full()? => {
+            Purge::Never if self.is_nearly_full(snapshot_bytes)? => {
                 warn_rarely!(
-                    "The data disk is over nine tenths full, and autopurge.purgeInterval=0 forbids purging"
+                    "The data disk is nearly full, and autopurge.purgeInterval=0 forbids purging"
                 );
                 0
             }
             Purge::Every { .. } => old_bytes,
-            Purge::WhenLarge if self.is_nearly_full()? => old_bytes,
+            Purge::WhenLarge if self.is_nearly_full(snapshot_bytes)? => old_bytes,
             // Going well below the allowance spreads the cost of verifying over many snapshots.
             Purge::WhenLarge if old_bytes > allowance => old_bytes - allowance * 3 / 4,
             Purge::Never | Purge::WhenLarge => 0,
@@ -63,14 +63,15 @@ impl Directory {
         Ok(())
     }
 
-    fn is_nearly_full(&self) -> Result<bool> {
-        let is_nearly_full = |directory| {
+    /// Under a tenth is free, or too little for the next snapshots.
+    fn is_nearly_full(&self, snapshot_bytes: u64) -> Result<bool> {
+        let is_nearly_full = |directory, needed: u64| {
             self.disk
                 .space(directory)
                 .doing("measure", directory)
-                .map(|(free, all)| free < all / 10)
+                .map(|(free, all)| free < needed.max(all / 10))
         };
-        Ok(is_nearly_full(&self.snapshots)? || is_nearly_full(&self.logs)?)
+        Ok(is_nearly_full(&self.snapshots, 2 * snapshot_bytes)? || is_nearly_full(&self.logs, 0)?)
     }
 }
 

@@ -20,12 +20,14 @@ struct Witness {
 
 /// Loads the directory, cuts a torn tail, and makes durable all that it loaded.
 pub(super) fn recover(directory: &Arc<Directory>) -> Result<(Database, Logged, Mark)> {
-    let epoch = directory.stored_current_epoch()?;
+    let epochs = directory.stored_epochs()?;
     let logs = directory.log_files()?;
-    // ZooKeeper never appends to a log that it did not start, and shortens one only as it
-    // enters an epoch.
-    let is_current =
-        |mark: &Mark| mark.epoch == epoch && logs.last().is_none_or(|log| log.zxid <= mark.log);
+    // ZooKeeper never appends to a log that it did not start, and shortens one only for
+    // a new leader.
+    let is_current = |mark: &Mark| {
+        (mark.accepted_epoch, mark.current_epoch) == epochs
+            && logs.last().is_none_or(|log| log.zxid <= mark.log)
+    };
     let mark = Mark::read(directory)?.filter(is_current);
 
     let mut witnesses = Vec::new();
@@ -36,7 +38,8 @@ pub(super) fn recover(directory: &Arc<Directory>) -> Result<(Database, Logged, M
         None => empty_database(directory, &logs, &mut witnesses)?,
     };
     *directory.unbroken_from.lock() = database.last_zxid;
-    let mut replay = Replay::new(directory, &mut database);
+    let is_fallback = directory.snapshot_files()?.iter().any(|file| file.zxid > database.last_zxid);
+    let mut replay = Replay::new(directory, &mut database, is_fallback);
     let end = replay.run(Zxid(i64::MAX), mark)?;
     let logged = replay.logged;
 
@@ -47,13 +50,24 @@ pub(super) fn recover(directory: &Arc<Directory>) -> Result<(Database, Logged, M
         return Err(witness.complaint);
     }
 
-    let mut mark = Mark { log: last.next(), offset: 0, zxid: last, epoch };
+    let mut mark = Mark {
+        log: last,
+        offset: 0,
+        zxid: last,
+        accepted_epoch: epochs.0,
+        current_epoch: epochs.1,
+    };
     if let Some(end) = end
         && settle(directory, &end)?
     {
         (mark.log, mark.offset) = (end.log.zxid, end.offset as i64);
     }
-    if !has_snapshot {
+    // What the log cannot complete is made whole, so that the next start needs no excuse.
+    if !has_snapshot
+        || (!directory.in_ensemble
+            && database.fuzzy_until > last
+            && directory.has_initialize_file()?)
+    {
         SnapshotWriter::write_all(directory, &database)?.publish()?;
     }
     Ok((database, logged, mark))
@@ -70,8 +84,9 @@ fn newest_snapshot(
                 directory.sync_file(&file.path)?;
                 directory.sync_parent(&file.path)?;
                 // A Java follower's tree may be ahead of its log. The leader has the rest.
-                witnesses.extend(end.filter(|_| !directory.in_ensemble).map(|zxid| {
-                    let cause = format!("it needs the log up to {zxid}, which is missing");
+                let is_excused = directory.in_ensemble || directory.has_initialize_file()?;
+                witnesses.extend(end.filter(|_| !is_excused).map(|zxid| {
+                    let cause = format!("it needs the log up to {zxid}, which is missing; to start from the snapshot alone, which may hold part of a multi, put a file named initialize in dataDir");
                     Witness { zxid, complaint: StorageError::unusable(&file.path, cause) }
                 }));
                 return Ok(Some(database));
@@ -79,7 +94,9 @@ fn newest_snapshot(
             Err(complaint) => {
                 tracing::warn!("Skipping a snapshot: {complaint}");
                 // ZooKeeper writes what a leader sent in place, and has promised nothing until it is whole.
-                if !(directory.in_ensemble && matches!(complaint, StorageError::Unfinished { .. }))
+                let is_unfinished = matches!(complaint, StorageError::Unfinished { .. });
+                if !(directory.in_ensemble && is_unfinished)
+                    && file.path.extension() != Some("tmp".as_ref())
                 {
                     witnesses.push(Witness { zxid: file.zxid, complaint });
                 }

@@ -33,14 +33,11 @@ pub(super) struct Replay<'a> {
 }
 
 impl<'a> Replay<'a> {
-    pub fn new(directory: &'a Directory, database: &'a mut Database) -> Self {
-        Self {
-            directory,
-            database,
-            logged: Logged::default(),
-            digests_agree: true,
-            unconfirmed: None,
-        }
+    /// Logged digests are held against the logs only once one has been right, since a JVM's charset
+    /// can make all of them differ; or from the start, for a snapshot that `is_fallback`.
+    pub fn new(directory: &'a Directory, database: &'a mut Database, is_fallback: bool) -> Self {
+        let digests_agree = is_fallback || database.last_zxid == Zxid::ZERO;
+        Self { directory, database, logged: Logged::default(), digests_agree, unconfirmed: None }
     }
 
     /// Applies the transactions up to `limit`, changing no file.
@@ -64,7 +61,10 @@ impl<'a> Replay<'a> {
                 None => !tail.has_records_after || (mark.is_some() && tail.fits_power_cut),
             };
             if is_before_mark || tail.as_ref().is_some_and(|tail| !is_harmless(tail)) {
-                let cause = tail.map_or("records that were synced are gone", |tail| tail.cause);
+                let cause = tail
+                    .map_or("records are gone that rookery.mark says were synced", |tail| {
+                        tail.cause
+                    });
                 return Err(StorageError::damaged(&log.path, offset, cause));
             }
             if next.is_none() {
@@ -83,6 +83,8 @@ impl<'a> Replay<'a> {
             // Besides what the snapshot covers, this skips the error record with a repeated
             // zxid that ZooKeeper logs for a truncated request.
             if zxid <= last {
+                self.digests_agree |=
+                    zxid == last && self.database.digest_agrees(&txn) == Some(true);
                 continue;
             }
             if zxid > limit {

@@ -5,7 +5,7 @@
 
 use super::core::Core;
 use super::effect::{Effect, LinkId, ServerId};
-use super::learners::{Stage, proposal};
+use super::learners::Stage;
 use crate::jute::Jute;
 use crate::pipeline::background::Task;
 use crate::proto::Zxid;
@@ -21,6 +21,8 @@ pub struct CatchUp {
     step: Source,
     /// Java keeps all of these in its heap until NEWLEADER.
     bytes_from_log: usize,
+    /// How far the tree had got when the image was complete.
+    fuzzy_until: Zxid,
 }
 
 enum Source {
@@ -36,6 +38,18 @@ enum Source {
 }
 
 impl CatchUp {
+    /// Whether a learner that is ahead of the commits had better wait than be truncated.
+    pub fn should_wait(core: &Core, last: Zxid, stage: Stage, waited: Millis) -> bool {
+        let history = &core.history;
+        last > history.committed()
+            && match stage {
+                // It has proposals of ours, which are about to be committed.
+                Stage::Established => history.contains(last),
+                // Unless the quorum needs it, it will get an image.
+                _ => is_risky_cut(history.committed(), last) && waited < core.tick_ms(),
+            }
+    }
+
     /// `last` is the end of the learner's history.
     pub fn plan(
         core: &mut Core,
@@ -45,18 +59,23 @@ impl CatchUp {
         stage: Stage,
     ) -> Self {
         let (history, committed) = (&core.history, core.history.committed());
-        let mut plan = Self { learner, cursor: last, step: Source::Ready, bytes_from_log: 0 };
+        let mut plan = Self {
+            learner,
+            cursor: last,
+            step: Source::Ready,
+            bytes_from_log: 0,
+            fuzzy_until: Zxid::ZERO,
+        };
         // The start of an epoch stands for all that was committed before it.
         let is_label = last.counter() == 0;
         if last <= Zxid::ZERO {
             // Two servers at zxid 0 need not hold the same tree: snapshots get restored by hand.
             plan.send_image(core, link, None);
-        } else if last > committed
-            && !is_label
-            && committed.counter() == 0
+        } else if is_risky_cut(committed, last)
             && stage == Stage::Established
+            && last.epoch() < core.epochs.current
         {
-            // Java cannot truncate to a label, and must not get an image older than its log.
+            // Java must not get an image that is named lower than the end of its log.
             plan.send_image(core, link, Some(Zxid::epoch_start(core.epochs.current)));
         } else if last > committed && !is_label {
             plan.cursor = committed;
@@ -97,7 +116,7 @@ impl CatchUp {
                     });
                     if is_complete.map_err(|_| "the tree was replaced")? {
                         core.links.write(link, |out| SNAP_SIGNATURE.write(out));
-                        self.step = Source::Ready;
+                        (self.step, self.fuzzy_until) = (Source::Ready, state.database.last_zxid);
                     }
                 }
                 // It comes back for a newer image.
@@ -111,7 +130,11 @@ impl CatchUp {
                 Source::Ready => {
                     let committed = core.history.committed();
                     core.links.write(link, |out| {
-                        write_committed(core.history.span(self.cursor, committed), out)
+                        write_committed(
+                            core.history.span(self.cursor, committed),
+                            self.fuzzy_until,
+                            out,
+                        )
                     });
                     return Ok(Some(committed));
                 }
@@ -133,7 +156,7 @@ impl CatchUp {
             _ => {}
         }
         self.bytes_from_log += txns.iter().flatten().map(|txn| txn.bytes().len()).sum::<usize>();
-        core.links.write(link, |out| write_committed(txns.iter().flatten(), out));
+        core.links.write(link, |out| write_committed(txns.iter().flatten(), self.fuzzy_until, out));
         (self.cursor, self.step) =
             end.map_or((self.cursor, Source::Failed), |end| (end, Source::Ready));
     }
@@ -160,9 +183,17 @@ impl CatchUp {
     }
 }
 
-fn write_committed<'a>(txns: impl Iterator<Item = &'a Txn>, out: &mut Vec<u8>) {
+/// Whether a learner at `last` may lack the record `to`. Java then keeps one transaction too many.
+fn is_risky_cut(to: Zxid, last: Zxid) -> bool {
+    last > to && last.counter() != 0 && (to.counter() == 0 || to.epoch() < last.epoch())
+}
+
+/// Up to `fuzzy_until` the digests are left out: Java would compare them with a tree that is
+/// not yet exact, and report a mismatch.
+fn write_committed<'a>(txns: impl Iterator<Item = &'a Txn>, fuzzy_until: Zxid, out: &mut Vec<u8>) {
     for txn in txns {
-        proposal(txn).write(out);
+        let bytes = if txn.zxid() < fuzzy_until { txn.without_digest() } else { txn.bytes() };
+        Packet::with_data(kind::PROPOSAL, txn.zxid(), bytes).write(out);
         Packet::bare(kind::COMMIT, txn.zxid()).write(out);
     }
 }

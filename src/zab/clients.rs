@@ -25,12 +25,14 @@ pub struct Touch {
 pub struct Clients {
     by_session: BTreeMap<SessionId, Attached>,
     sessions: BTreeMap<WatcherId, SessionId>,
-    /// The last activity of connections that have gone, until it is collected.
-    departed: BTreeMap<SessionId, Touch>,
+    /// Activity that no connection can report: a resumption, or the last of one that has gone.
+    uncollected: BTreeMap<SessionId, Touch>,
 }
 
 impl Clients {
-    pub fn attach(&mut self, session: SessionId, attached: Attached) {
+    pub fn attach(&mut self, session: SessionId, attached: Attached, now: Millis) {
+        self.uncollected
+            .insert(session, Touch { session, timeout_ms: attached.timeout_ms, heard: now });
         self.sessions.insert(attached.client.id(), session);
         assert!(self.by_session.insert(session, attached).is_none());
     }
@@ -44,19 +46,23 @@ impl Clients {
     }
 
     pub fn detach(&mut self, session: SessionId) -> Option<Arc<dyn Client>> {
-        let Attached { client, timeout_ms } = self.by_session.remove(&session)?;
-        self.sessions.remove(&client.id());
-        self.departed.insert(session, Touch { session, timeout_ms, heard: client.last_heard() });
-        Some(client)
+        let attached = self.by_session.remove(&session)?;
+        self.sessions.remove(&attached.client.id());
+        self.uncollected.extend(attached.take_touch(session).map(|touch| (session, touch)));
+        Some(attached.client)
     }
 
-    /// The sessions heard from at or after `since`. Requests only stamp their connection, so
-    /// that reads never need the replica.
-    pub fn collect_touches(&mut self, since: Millis) -> Vec<Touch> {
-        let attached = self.by_session.iter().map(|(&session, Attached { client, timeout_ms })| {
-            Touch { session, timeout_ms: *timeout_ms, heard: client.last_heard() }
-        });
-        let departed = std::mem::take(&mut self.departed).into_values();
-        departed.chain(attached).filter(|touch| touch.heard >= since).collect()
+    /// The sessions heard from since the last call. Requests only stamp their connection, so that
+    /// reads never need the replica.
+    pub fn collect_touches(&mut self) -> Vec<Touch> {
+        let attached =
+            self.by_session.iter().filter_map(|(&session, attached)| attached.take_touch(session));
+        std::mem::take(&mut self.uncollected).into_values().chain(attached).collect()
+    }
+}
+
+impl Attached {
+    fn take_touch(&self, session: SessionId) -> Option<Touch> {
+        self.client.take_heard().map(|heard| Touch { session, timeout_ms: self.timeout_ms, heard })
     }
 }

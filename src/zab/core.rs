@@ -171,7 +171,7 @@ impl Core {
             drop(old);
         }
         if synced.published {
-            self.upkeep.snapshot_published(&self.shared.config.storage);
+            self.upkeep.consider_purge(&self.shared.config.storage);
         }
     }
 
@@ -221,7 +221,11 @@ impl Core {
     pub fn attach(&mut self, session: SessionId, client: &Arc<dyn Client>, timeout_ms: i32) {
         self.evict(session, "another connection has taken its session");
         self.shared.state.read().watchers.lock().clients.insert(client.id(), client.clone());
-        self.clients.attach(session, Attached { client: client.clone(), timeout_ms });
+        self.clients.attach(
+            session,
+            Attached { client: client.clone(), timeout_ms },
+            self.now.monotonic,
+        );
     }
 
     /// Closes the session's connection to this server, if it has one. The session lives on.
@@ -235,9 +239,9 @@ impl Core {
         }
     }
 
-    /// Keeps alive the local sessions heard from since then, and gives the global ones.
-    pub fn collect_touches(&mut self, since: Millis) -> Vec<Touch> {
-        let mut touches = self.clients.collect_touches(since);
+    /// Keeps alive the local sessions heard from since the last call, and gives the global ones.
+    pub fn collect_touches(&mut self) -> Vec<Touch> {
+        let mut touches = self.clients.collect_touches();
         touches.retain(|touch| {
             self.local_sessions.touch(touch.session, touch.timeout_ms, touch.heard);
             !self.local_sessions.contains(touch.session)

@@ -235,10 +235,11 @@ impl Election {
             return ours;
         }
         self.round = looking.clone().map(|said| said.round).fold(self.round, i64::max);
-        // Nobody takes up an unproven member's round, so it goes by votes of any round.
-        let is_afresh = self.round > ours.round || core.epochs.unproven;
+        // Nobody takes up the round of a vote that does not count, so its sender goes by any round.
+        let takes_any_round = core.epochs.unproven || ours.vote == NO_VOTE;
+        let is_afresh = self.round > ours.round || takes_any_round;
         let candidates = looking
-            .filter(|said| said.round == self.round || core.epochs.unproven)
+            .filter(|said| said.round == self.round || takes_any_round)
             .map(|said| said.vote);
         let weighty = candidates.filter(|vote| core.members.may_lead(vote.leader));
         let standing =

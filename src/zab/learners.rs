@@ -19,6 +19,10 @@ use crate::session::Millis;
 /// Links that have not yet said who they are. A new one pushes out the oldest.
 const MAX_STRANGERS: usize = 64;
 
+/// Epochs rise by one, so a promise this far ahead of ours is corrupt. Going above it could use
+/// them up for good.
+const MAX_EPOCH_LEAD: i64 = 1 << 16;
+
 pub enum Phase {
     Connected,
     Introduced,
@@ -208,7 +212,7 @@ impl Learners {
         let is_observer = packet.kind == kind::OBSERVER_INFO;
         let is_welcome = info.protocol_version >= PROTOCOL_VERSION
             && info.id != core.id
-            && (0..i64::from(i32::MAX)).contains(&packet.zxid.epoch())
+            && (0..core.epochs.accepted + MAX_EPOCH_LEAD).contains(&packet.zxid.epoch())
             && (is_observer || self.by_link[&link].port == Port::Quorum);
         if !is_welcome {
             return Err(Malformed);
@@ -247,7 +251,10 @@ impl Learners {
                     );
                     learner.phase = Phase::Offered;
                 }
-                Phase::Agreed { last } if stage >= Stage::Syncing => {
+                Phase::Agreed { last }
+                    if stage >= Stage::Syncing
+                        && !CatchUp::should_wait(core, last, stage, core.since(learner.heard)) =>
+                {
                     learner.phase =
                         Phase::CatchingUp(CatchUp::plan(core, link, learner.id, last, stage));
                 }
@@ -368,7 +375,7 @@ impl Learners {
     }
 }
 
-pub fn proposal(txn: &Txn) -> Packet<'_> {
+fn proposal(txn: &Txn) -> Packet<'_> {
     Packet::with_data(kind::PROPOSAL, txn.zxid(), txn.bytes())
 }
 

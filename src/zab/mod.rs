@@ -47,7 +47,8 @@ pub struct Limits {
     pub log_diff: usize,
     /// How much of an image is made at a time.
     pub sync_chunk: usize,
-    /// A learner with more unsent bytes than this is dropped, and synchronises again.
+    /// A learner with more unsent bytes than this is dropped, and synchronises again. It must
+    /// leave room for a whole DIFF.
     pub learner_backlog: usize,
     /// With more than this waiting for the disk or for a quorum, nothing more is read.
     pub in_flight: usize,
@@ -152,6 +153,9 @@ impl Replica {
                 // Behind all that it holds in the disk's queue, so the log is durable through its end.
                 if let (true, Some(snapshot)) = (core.upkeep.snapshot_ended(), snapshot) {
                     core.disk.push(Job::Publish(Box::new(snapshot)));
+                } else {
+                    // It may have failed for want of room.
+                    core.upkeep.consider_purge(&core.shared.config.storage);
                 }
             }
             TaskResult::History { token, txns } => {

@@ -151,8 +151,8 @@ impl Replica {
         let (now, due) = (self.core.now.monotonic, self.next_tick());
         // A process that was stalled has not heard its clients, through no fault of theirs.
         let pause = Some(now - due).filter(|&late| late > self.core.tick_ms() / 2).unwrap_or(0);
-        let since = std::mem::replace(&mut self.last_tick, now);
-        for touch in self.core.collect_touches(since) {
+        self.last_tick = now;
+        for touch in self.core.collect_touches() {
             self.touch(touch);
         }
         let Self { core, role, learners, .. } = self;

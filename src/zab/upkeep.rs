@@ -60,7 +60,7 @@ impl Upkeep {
         std::mem::replace(&mut self.snapshot, Snapshot::Idle) == Snapshot::Running
     }
 
-    pub fn snapshot_published(&mut self, config: &StorageConfig) {
+    pub fn consider_purge(&mut self, config: &StorageConfig) {
         if !matches!(config.purge, Purge::Every { .. }) {
             self.purge_at = Some(0);
         }

@@ -263,3 +263,25 @@ fn quota_totals_are_never_stale() {
     let totals = [0, 2].map(|at| replies[at].ok::<DataResponse>().data.unwrap());
     assert_eq!(totals, [b"count=1,bytes=0", b"count=2,bytes=3"]);
 }
+
+#[test]
+fn failed_multis_leave_no_memory_behind() {
+    let server = Server::started(&[]);
+    let mut client = server.connect();
+    for number in 0..150 {
+        let ephemeral = create(&format!("/{number}{}", "x".repeat(1_000_000)), b"", EPHEMERAL);
+        client.call(&multi(op::MULTI, [ephemeral, delete("/missing")]));
+    }
+    assert!(server.resident_bytes() < 100 << 20, "{}", server.resident_bytes());
+}
+
+#[test]
+fn the_reply_limit_tells_nothing_of_a_node_that_may_not_be_read() {
+    let server = Server::started(&[]);
+    let mut client = server.connect();
+    pipeline(
+        &mut client,
+        &[create("/secret", &[1; 1_000_000], PERSISTENT), set_acl("/secret", perm::ADMIN)],
+    );
+    assert_eq!(client.call(&multi(op::MULTI_READ, vec![get("/secret"); 100])).error, ErrorCode::OK);
+}

@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use fastrand::Rng;
-use rookery::config::{Config, Purge};
+use rookery::config::{Config, EnsembleConfig, Membership, Purge};
 use rookery::proto::Zxid;
-use rookery::storage::Disk;
+use rookery::storage::{Disk, SnapshotWriter};
 
 use crate::support::disk::SimDisk;
 use crate::support::ledger::*;
@@ -261,4 +261,79 @@ fn no_diff_is_made_across_a_hole_that_a_snap_left() {
             .map(|txns| txns.len())
     };
     assert_eq!([0x1_0000_0002, 0x3_0000_0001].map(history), [None, Some(1)]);
+}
+
+#[test]
+fn digests_that_never_agreed_are_not_taken_for_a_missing_log() {
+    let mut ledger = Ledger::new(config());
+    grow(&mut ledger, 2);
+    ledger.snapshot();
+    // A leader whose JVM spells some path in another charset has another tree, as digests go.
+    let mut foreign = Ledger::new(config());
+    foreign.last_zxid = Zxid::epoch_start(1);
+    ledger.storage.append(&foreign.propose(1, &set("/", b"x"))).unwrap();
+    ledger.storage.sync().unwrap();
+    ledger.disk.remove(&file("log.1")).unwrap();
+    assert_eq!(open(&ledger.disk, &config()).unwrap().1.database.last_zxid, foreign.last_zxid);
+}
+
+#[test]
+fn a_whole_snapshot_under_zookeepers_temporary_name_is_used() {
+    let ledger = history();
+    ledger.disk.rename(&file("snapshot.4"), &file("snapshot.4.tmp")).unwrap();
+    ledger.disk.remove(&file("log.1")).unwrap();
+    ledger.disk.tamper(&file("snapshot.99.tmp"), |bytes| bytes.extend(b"ZKSN"));
+    assert_eq!(dump(&open(&ledger.disk, &config()).unwrap().1.database), ledger.dump());
+}
+
+#[test]
+fn a_fuzzy_snapshot_without_its_log_needs_the_operators_word() {
+    let mut ledger = Ledger::new(config());
+    grow(&mut ledger, 2);
+    let mut writer = SnapshotWriter::create(ledger.storage.directory()).unwrap();
+    while {
+        writer.gather(&ledger.shared.state.read().database, 1).unwrap();
+        !writer.write().unwrap()
+    } {
+        grow(&mut ledger, 1);
+    }
+    ledger.storage.publish(writer.into_snapshot()).unwrap();
+    for name in ["log.1", "snapshot.0", "rookery.mark"] {
+        ledger.disk.remove(&file(name)).unwrap();
+    }
+    assert!(refusal(&ledger.disk, &config()).contains("initialize"));
+    ledger.disk.tamper("/data/initialize".as_ref(), |_| {});
+    for _ in 0..2 {
+        assert_eq!(open(&ledger.disk, &config()).unwrap().1.database.tree.node_count(), 6);
+    }
+}
+
+#[test]
+fn at_every_kill_point_of_a_sync_zookeeper_can_explain_the_epoch_of_the_log() {
+    let mut member = config();
+    member.ensemble =
+        Some(EnsembleConfig::new(Membership::parse(b"server.0=a:1:2").unwrap(), 2000));
+    let mut leader = Ledger::new(config());
+    leader.last_zxid = Zxid::epoch_start(2);
+    let txn = leader.propose(1, &set("/", b""));
+    for steps in 1.. {
+        let disk = SimDisk::default();
+        let mut storage = open(&disk, &member).unwrap().0;
+        storage.store_accepted_epoch(3).and_then(|()| storage.store_current_epoch(1)).unwrap();
+        disk.fail_after(steps);
+        let is_complete =
+            storage.append(&txn).and_then(|()| storage.store_current_epoch(3)).is_ok();
+        disk.kill();
+        let epoch_in =
+            |name| names(&disk, name).contains(&name.into()).then(|| disk.contents(&file(name)));
+        if !names(&disk, "log.").is_empty() && epoch_in("currentEpoch").unwrap() == b"1" {
+            assert!(
+                matches!(epoch_in("currentEpoch.tmp").as_deref(), Some(b"2" | b"3")),
+                "after {steps} steps"
+            );
+        }
+        if is_complete {
+            return assert_eq!(epoch_in("currentEpoch").unwrap(), b"3");
+        }
+    }
 }

@@ -3,6 +3,7 @@
 //! Only the leader's own transactions change the tree, so an entry that has been applied is still
 //! true. Entries are therefore dropped in bulk, when there are many, and not one by one.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use hashbrown::HashMap;
@@ -33,7 +34,7 @@ struct Entry {
 pub struct Overlay {
     entries: HashMap<Arc<[u8]>, Entry>,
     /// Ephemeral nodes that may not have reached the tree yet.
-    ephemerals: HashMap<SessionId, Vec<Arc<[u8]>>>,
+    ephemerals: HashMap<SessionId, BTreeSet<Arc<[u8]>>>,
     /// How to take back the transaction in the making.
     undo: Vec<(Arc<[u8]>, Option<Entry>)>,
     zxid: Zxid,
@@ -68,9 +69,16 @@ impl Overlay {
         self.digest = self.digest_before;
         for (path, entry) in self.undo.drain(..).rev() {
             match entry {
-                Some(entry) => self.entries.insert(path, entry),
-                None => self.entries.remove(&path),
-            };
+                Some(entry) => drop(self.entries.insert(path, entry)),
+                None => {
+                    let owner = self
+                        .entries
+                        .remove(&path)
+                        .and_then(|entry| entry.node)
+                        .map(|node| node.stat.owner);
+                    self.ephemerals.get_mut(&owner.unwrap_or(0)).map(|paths| paths.remove(&path));
+                }
+            }
         }
     }
 
@@ -104,7 +112,7 @@ impl Overlay {
         let owner = node.stat.owner;
         let path = self.put(path, Some(node)).clone();
         if tree.owners().lifetime(owner) == Lifetime::Ephemeral {
-            self.ephemerals.entry(owner).or_default().push(path);
+            self.ephemerals.entry(owner).or_default().insert(path);
         }
     }
 

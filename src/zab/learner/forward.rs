@@ -160,8 +160,8 @@ impl Forwarding {
     pub fn answer_ping(&mut self, core: &mut Core, link: LinkId, echo: Zxid) {
         // Pings also come with every sync, too often to look at every connection each time.
         if core.since(self.touches_collected) >= core.tick_ms() / 4 {
-            let since = std::mem::replace(&mut self.touches_collected, core.now.monotonic);
-            core.collect_touches(since).into_iter().for_each(|touch| self.touch(touch));
+            self.touches_collected = core.now.monotonic;
+            core.collect_touches().into_iter().for_each(|touch| self.touch(touch));
         }
         let mut sessions = Vec::new();
         // The rest waits for the next ping: a longer packet would end the link.

@@ -63,11 +63,12 @@ impl Plan {
         }
         let mut size =
             |small: usize, large: usize| if rng.bool() { rng.usize(1..small) } else { large };
+        let (window, log_diff) = (size(5000, 1 << 20), size(20_000, 1 << 20));
         let limits = Limits {
-            window: size(5000, 1 << 20),
-            log_diff: size(20_000, 1 << 20),
+            window,
+            log_diff,
             sync_chunk: size(2000, 1 << 16),
-            learner_backlog: 10_000 + size(20_000, 1 << 24),
+            learner_backlog: window + 2 * log_diff + size(20_000, 1 << 24),
             epoch_length: if size(2, 2) + size(2, 2) == 2 { 150 } else { u32::MAX },
             ..Limits::default()
         };

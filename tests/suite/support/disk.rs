@@ -170,6 +170,10 @@ impl Disk for SimDisk {
         Ok(())
     }
 
+    fn sync_file(&self, file: &Path) -> io::Result<()> {
+        self.open(file)?.sync()
+    }
+
     fn read(&self, file: &Path) -> io::Result<Box<dyn Read + Send>> {
         let state = self.0.lock();
         Ok(Box::new(Cursor::new(state.inodes[state.find(file)?].cached.clone())))
@@ -200,7 +204,7 @@ impl Disk for SimDisk {
     }
 
     fn space(&self, _: &Path) -> io::Result<(u64, u64)> {
-        Ok((if self.0.lock().is_nearly_full { 5 } else { 50 }, 100))
+        Ok((if self.0.lock().is_nearly_full { 5 << 30 } else { 50 << 30 }, 100 << 30))
     }
 }
 
