@@ -15,6 +15,7 @@ mod rate_limit;
 pub mod server;
 pub mod session;
 pub mod storage;
+pub mod tls;
 pub mod tree;
 pub mod watch;
 pub mod zab;

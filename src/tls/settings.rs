@@ -1,0 +1,122 @@
+//! What the keys under `ssl.` or under `ssl.quorum.` say.
+
+use std::path::PathBuf;
+
+use crate::config::Secret;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Settings {
+    pub key_store: Store,
+    /// The PEM chain for a PEM key store that holds only the key.
+    pub certificate_file: Option<PathBuf>,
+    pub trust_store: Store,
+    /// The newest version to speak, unless `enabled_protocols` lists some.
+    pub protocol: Option<String>,
+    /// Java's names. Empty means TLS 1.3 and 1.2.
+    pub enabled_protocols: Vec<String>,
+    /// Java's names, best first. Empty means all that are supported.
+    pub cipher_suites: Vec<String>,
+    pub client_auth: ClientAuth,
+    /// Check the names of servers that we dial. Off, it turns off the check of clients too.
+    pub hostname_verification: bool,
+    pub client_hostname_verification: bool,
+    pub allow_reverse_dns_lookup: bool,
+    pub name_mismatch: NameMismatch,
+    /// Refuse a certificate unless `crl_file` has a current list from its issuer.
+    pub crl: bool,
+    /// Revocation lists, PEM or DER. What they list is refused whatever `crl` says.
+    pub crl_file: Option<PathBuf>,
+    /// Not supported: it stops start-up rather than go unheeded.
+    pub ocsp: bool,
+}
+
+/// ZooKeeper's defaults under `ssl.`.
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            key_store: Store::default(),
+            certificate_file: None,
+            trust_store: Store::default(),
+            protocol: None,
+            enabled_protocols: Vec::new(),
+            cipher_suites: Vec::new(),
+            client_auth: ClientAuth::Need,
+            hostname_verification: true,
+            client_hostname_verification: false,
+            allow_reverse_dns_lookup: false,
+            name_mismatch: NameMismatch::Refuse,
+            crl: false,
+            crl_file: None,
+            ocsp: false,
+        }
+    }
+}
+
+impl Settings {
+    /// ZooKeeper's defaults under `ssl.quorum.`. Its default `fips-mode` skips the check of peers'
+    /// names, so working ensembles may have certificates that would fail it.
+    pub fn quorum() -> Self {
+        Self {
+            client_hostname_verification: true,
+            allow_reverse_dns_lookup: true,
+            name_mismatch: NameMismatch::Log,
+            ..Self::default()
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Store {
+    pub location: Option<PathBuf>,
+    /// `None` lets the contents decide.
+    pub format: Option<StoreFormat>,
+    pub password: Option<Secret>,
+    /// Wins over `password`.
+    pub password_path: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum StoreFormat {
+    Jks,
+    Pkcs12,
+    Pem,
+    /// Known only to be refused with a way to convert it.
+    Bcfks,
+}
+
+impl StoreFormat {
+    pub fn from_name(name: &str) -> Option<Self> {
+        match name.to_ascii_uppercase().as_str() {
+            "JKS" => Some(Self::Jks),
+            "PKCS12" => Some(Self::Pkcs12),
+            "PEM" => Some(Self::Pem),
+            "BCFKS" => Some(Self::Bcfks),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ClientAuth {
+    Need,
+    Want,
+    None,
+}
+
+impl ClientAuth {
+    pub fn from_name(name: &str) -> Option<Self> {
+        match name.to_ascii_lowercase().as_str() {
+            "need" | "" => Some(Self::Need),
+            "want" => Some(Self::Want),
+            "none" => Some(Self::None),
+            _ => None,
+        }
+    }
+}
+
+/// What becomes of a trusted certificate that names another host.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum NameMismatch {
+    Refuse,
+    Log,
+}
