@@ -12,6 +12,7 @@ pub mod net;
 pub mod pipeline;
 pub mod proto;
 mod rate_limit;
+pub mod sasl;
 pub mod server;
 pub mod session;
 pub mod storage;
