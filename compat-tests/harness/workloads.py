@@ -22,6 +22,7 @@ from harness.requests import (
     set_data,
 )
 from harness.server import Server, ZooKeeper
+from harness.waiting import wait_until
 
 # Short ticks and sweeps, so that expiry and reaping need no long wait.
 SETTINGS = {"tickTime": 100, "maxSessionTimeout": 600_000}
@@ -113,10 +114,15 @@ def _end_sessions(server: Server, client: Client, root: str) -> None:
         closing.must(Request(Op.CLOSE_SESSION))
     with Client(server) as expiring:
         expiring.must(create(f"{root}/expired", flags=Flags.EPHEMERAL))
-    # Shortened only now, so that a slow machine cannot expire the session before its create.
-    with suppress(ConnectionError), Client(server, resume=expiring.session, timeout=500) as brief:
-        # Or else a Java learner reports the create, and with it the old timeout, to the leader.
-        brief.call(Request(Op.PING))
+
+    def has_expired() -> bool:
+        with suppress(ConnectionError), Client(server, expiring.session, timeout=500) as resumed:
+            return resumed.session.timeout == 0
+        return False
+
+    # Shortened only now, so that a slow machine cannot expire the session before its create. Once
+    # may not do: every Java learner reports a new session to the leader, with its first timeout.
+    wait_until(has_expired, "the session to expire", interval=1)
     client.wait_until_gone(f"{root}/expired")
 
 
