@@ -9,7 +9,7 @@ use tracing_subscriber::EnvFilter;
 use tracing_subscriber::filter::LevelFilter;
 
 use crate::config::{self, Flags, Source};
-use crate::{bench, server};
+use crate::{audit, bench, server};
 
 /// The status with which ZooKeeper exits on a bad configuration.
 const BAD_CONFIGURATION: u8 = 2;
@@ -49,7 +49,8 @@ fn serve(arguments: Vec<String>, defines: &[String]) -> ExitCode {
     let filter = EnvFilter::builder()
         .with_default_directive(LevelFilter::INFO.into())
         .with_env_var("ROOKERY_LOG")
-        .from_env_lossy();
+        .from_env_lossy()
+        .add_directive(format!("{}=info", audit::TARGET).parse().expect("a valid directive"));
     let log = tracing_subscriber::fmt().with_env_filter(filter).with_target(false);
     log.with_writer(std::io::stderr).with_ansi(std::io::stderr().is_terminal()).init();
     // A replica that has half applied a transaction must stop, whichever thread it was on.

@@ -1,6 +1,7 @@
 //! Rookery: a server that replaces Apache ZooKeeper 3.9. `ARCHITECTURE.md` is the map.
 
 pub mod admin;
+pub mod audit;
 pub mod auth;
 pub mod bench;
 pub mod cli;

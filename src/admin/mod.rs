@@ -20,7 +20,8 @@ pub struct View<'a> {
     pub shared: &'a Shared,
     pub directory: &'a Directory,
     pub report: Report,
-    pub client_port: u16,
+    /// The plain client port and the secure one.
+    pub ports: [Option<u16>; 2],
     pub connections: Vec<Summary>,
     /// That of connections which have closed.
     pub past_traffic: Traffic,
@@ -138,7 +139,8 @@ fn configuration(view: &View, out: &mut String) -> fmt::Result {
     let config = &view.shared.config;
     let absolute = |path| std::path::absolute(path).unwrap_or_default();
     let [(data_dir, data_size), (log_dir, log_size)] = view.directory.sizes();
-    writeln!(out, "clientPort={}\nsecureClientPort=-1", view.client_port)?;
+    let [plain, secure] = view.ports.map(|port| port.map_or(-1, i32::from));
+    writeln!(out, "clientPort={plain}\nsecureClientPort={secure}")?;
     writeln!(out, "dataDir={}\ndataDirSize={data_size}", absolute(data_dir).display())?;
     writeln!(out, "dataLogDir={}\ndataLogSize={log_size}", absolute(log_dir).display())?;
     writeln!(out, "tickTime={}\nmaxClientCnxns={}", config.tick_ms, config.client.max_per_address)?;

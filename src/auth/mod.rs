@@ -15,6 +15,7 @@ use crate::jute::{Jute, List, Nullable, write_list};
 use crate::proto::client::AuthRequest;
 use crate::proto::{AclEntry, AclList, ErrorCode, Id};
 use crate::tree::Acl;
+use crate::{sasl, tls};
 
 const SUPER: &[u8] = b"super";
 /// Identities travel with every forwarded write, so one connection may not pile them up.
@@ -41,6 +42,10 @@ impl Identities {
     #[inline]
     pub fn list(&self) -> IdList<'_> {
         List::from_encoded(&self.0)
+    }
+
+    fn has_scheme(&self, scheme: &[u8]) -> bool {
+        self.list().iter().any(|id| id.scheme == Some(scheme))
     }
 
     fn with(&self, id: Id) -> Self {
@@ -85,6 +90,19 @@ fn distinct(asked: AclList<'_>) -> Result<Entries<'_>, ErrorCode> {
 enum Scheme {
     Digest,
     Ip,
+    Sasl,
+    X509,
+}
+
+impl Scheme {
+    fn allows_id(self, id: &[u8]) -> bool {
+        match self {
+            Self::Digest => digest::is_valid(id),
+            Self::Ip => ip::network(id).is_some(),
+            Self::Sasl => sasl::is_valid_id(&String::from_utf8_lossy(id)),
+            Self::X509 => tls::is_valid_subject(&String::from_utf8_lossy(id)),
+        }
+    }
 }
 
 /// The rules of access that this server is configured with.
@@ -100,6 +118,8 @@ impl Access {
         match name? {
             b"digest" if self.0.digest_enabled => Some(Scheme::Digest),
             b"ip" => Some(Scheme::Ip),
+            b"sasl" if self.0.sasl_enabled => Some(Scheme::Sasl),
+            b"x509" if self.0.x509_enabled => Some(Scheme::X509),
             _ => None,
         }
     }
@@ -112,6 +132,7 @@ impl Access {
     ) -> Result<Identities, ErrorCode> {
         match (self.scheme(request.scheme), request.credential) {
             (Some(Scheme::Ip), _) => Ok(held.clone()),
+            (Some(Scheme::X509), _) if held.has_scheme(b"x509") => Ok(held.clone()),
             (Some(Scheme::Digest), Some(credential)) => {
                 let id = digest::identity(self.0.digest_algorithm, credential);
                 let mut held = held.with(Id::new(b"digest", id.as_bytes()));
@@ -124,7 +145,53 @@ impl Access {
                     .filter(|held| held.0.len() <= MAX_IDENTITY_BYTES)
                     .ok_or(ErrorCode::AUTH_FAILED)
             }
+            _ if request.scheme == Some(b"ensemble") && self.0.ensemble_names.is_some() => {
+                Ok(held.clone())
+            }
             _ => Err(ErrorCode::AUTH_FAILED),
+        }
+    }
+
+    /// Whether a client names an ensemble that this server is not part of.
+    pub fn is_misdirected(&self, request: &AuthRequest) -> bool {
+        let names = self
+            .0
+            .ensemble_names
+            .as_ref()
+            .filter(|names| request.scheme == Some(b"ensemble") && !names.is_empty());
+        let asked = request.credential.filter(|name| !name.is_empty());
+        names
+            .zip(asked)
+            .is_some_and(|(names, asked)| names.iter().all(|name| name.as_bytes() != asked))
+    }
+
+    pub fn with_login(&self, held: &Identities, user: &str) -> Identities {
+        let held = held.with(Id::new(b"sasl", user.as_bytes()));
+        let is_super = !user.is_empty() && self.0.sasl_super_users.iter().any(|name| name == user);
+        if is_super { held.with(Id::new(SUPER, b"")) } else { held }
+    }
+
+    pub fn with_certificate(&self, held: &Identities, subject: &str) -> Identities {
+        let held = held.with(Id::new(b"x509", subject.as_bytes()));
+        let is_super = self.0.x509_super_user.as_deref() == Some(subject);
+        if is_super { held.with(Id::new(SUPER, subject.as_bytes())) } else { held }
+    }
+
+    /// Whether a client may make requests at all.
+    pub fn admits(&self, held: &Identities) -> bool {
+        let required = &self.0.required_schemes;
+        required.is_empty() || required.iter().any(|scheme| held.has_scheme(scheme.as_bytes()))
+    }
+
+    /// The error that ends a connection whose login has failed, unless it may stay.
+    pub fn after_failed_login(&self) -> Result<(), ErrorCode> {
+        match (
+            self.0.required_schemes.iter().any(|scheme| scheme == "sasl"),
+            self.0.allow_failed_sasl,
+        ) {
+            (true, _) => Err(ErrorCode::LOGIN_REQUIRED),
+            (false, false) => Err(ErrorCode::AUTH_FAILED),
+            (false, true) => Ok(()),
         }
     }
 
@@ -140,6 +207,12 @@ impl Access {
             _ if entry.perms & perms == 0 || entry.who.scheme != id.scheme => false,
             (Some(Scheme::Digest), Some(id), Some(granted)) => digest::matches(id, granted),
             (Some(Scheme::Ip), Some(id), Some(granted)) => ip::matches(id, granted),
+            (Some(Scheme::Sasl), Some(id), Some(granted)) => {
+                id == SUPER
+                    || id == granted
+                    || self.0.any_sasl_user.as_ref().is_some_and(|any| any.as_bytes() == granted)
+            }
+            (Some(Scheme::X509), Some(id), Some(granted)) => id == granted,
             _ => false,
         };
         ids.iter()
@@ -160,8 +233,9 @@ impl Access {
             let before = resolved.len();
             match (entry.who.scheme, self.scheme(entry.who.scheme), entry.who.id) {
                 (Some(b"auth"), ..) => {
-                    let proven =
-                        ids.iter().filter(|id| self.scheme(id.scheme) == Some(Scheme::Digest));
+                    let proven = ids.iter().filter(|id| {
+                        self.scheme(id.scheme).is_some_and(|scheme| scheme != Scheme::Ip)
+                    });
                     resolved.extend(proven.map(|who| AclEntry { who, ..entry }));
                     bytes += resolved[before..]
                         .iter()
@@ -172,10 +246,7 @@ impl Access {
                     return Err(ErrorCode::MARSHALLING);
                 }
                 (Some(b"world"), _, Some(b"anyone")) => resolved.push(entry),
-                (_, Some(Scheme::Digest), Some(id)) if digest::is_valid(id) => resolved.push(entry),
-                (_, Some(Scheme::Ip), Some(id)) if ip::network(id).is_some() => {
-                    resolved.push(entry)
-                }
+                (_, Some(scheme), Some(id)) if scheme.allows_id(id) => resolved.push(entry),
                 _ => {}
             }
             if resolved.len() == before {
@@ -197,7 +268,7 @@ impl Access {
         let full = id.id.unwrap_or_default();
         let name = match self.scheme(id.scheme) {
             Some(Scheme::Digest) => digest::user(full),
-            Some(Scheme::Ip) => full,
+            Some(_) => full,
             None => b"",
         };
         Id { id: Some(name), ..id }

@@ -27,7 +27,8 @@ use report::Report;
 pub use workload::Workload;
 
 /// Runs one workload and prints its figures on standard output.
-pub fn run(options: Options) -> Result<()> {
+pub fn run(mut options: Options) -> Result<()> {
+    options.open_stores()?;
     let json = options.json;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let report = runtime.block_on(measure_until_interrupted(options))?;

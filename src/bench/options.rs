@@ -1,5 +1,7 @@
 //! The command line of `rookery bench`.
 
+use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use clap::value_parser;
@@ -7,6 +9,7 @@ use clap::value_parser;
 use super::Workload;
 use crate::config::Endpoint;
 use crate::proto::path;
+use crate::tls;
 
 /// Keeps a multi of the largest values far below the protocol's limit of 2 GiB.
 const LARGEST_VALUE: i64 = 64 << 20;
@@ -53,6 +56,21 @@ pub struct Options {
     #[arg(long, default_value_t = 1, value_parser = value_parser!(u32).range(1..))]
     pub(super) threads: u32,
 
+    /// Connect with TLS, trusting the certificates in this JKS, PKCS12 or PEM file
+    #[arg(long, value_name = "FILE", requires = "key_store")]
+    trust_store: Option<PathBuf>,
+
+    /// Our own key and certificate for TLS
+    #[arg(long, value_name = "FILE", requires = "trust_store")]
+    key_store: Option<PathBuf>,
+
+    /// A file with the password of both stores
+    #[arg(long, value_name = "FILE", requires = "trust_store")]
+    store_password_file: Option<PathBuf>,
+
+    #[arg(skip)]
+    pub(super) tls: Option<Tls>,
+
     /// Parent of the nodes, which must not exist yet [default: a new name under /]
     #[arg(long, value_name = "PATH", value_parser = node_path)]
     root: Option<String>,
@@ -65,7 +83,35 @@ pub struct Options {
     pub(super) json: bool,
 }
 
+#[derive(Clone)]
+pub(super) struct Tls(pub Arc<tls::Context>);
+
+impl std::fmt::Debug for Tls {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("Tls")
+    }
+}
+
 impl Options {
+    pub(super) fn open_stores(&mut self) -> Result<(), tls::TlsError> {
+        let store = |location: &Option<PathBuf>| tls::Store {
+            location: location.clone(),
+            password_path: self.store_password_file.clone(),
+            ..tls::Store::default()
+        };
+        let settings = tls::Settings {
+            key_store: store(&self.key_store),
+            trust_store: store(&self.trust_store),
+            ..tls::Settings::default()
+        };
+        self.tls = self
+            .trust_store
+            .as_ref()
+            .map(|_| tls::Context::load(&settings).map(Tls))
+            .transpose()?;
+        Ok(())
+    }
+
     pub(super) fn root(&self) -> &str {
         self.root.as_ref().unwrap_or(&self.fresh_root)
     }

@@ -1,11 +1,14 @@
 //! One connection: keeps requests in flight, checks their replies, and pings when it is quiet.
 
 use std::collections::VecDeque;
-use std::io::ErrorKind;
+use std::pin::Pin;
+use std::task::{self, Poll, Waker};
 use std::time::{Duration, Instant};
 
+use crate::tls::Stream;
 use anyhow::{Context, Result, bail, ensure};
 use bytes::BytesMut;
+use tokio::io::AsyncWrite;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::time::{Interval, MissedTickBehavior, interval, timeout};
@@ -48,7 +51,9 @@ struct Pending {
 
 pub(super) struct Session {
     server: Endpoint,
-    stream: TcpStream,
+    stream: Stream,
+    /// TLS may be holding bytes that the socket would not take.
+    is_unflushed: bool,
     codec: Codec,
     input: BytesMut,
     reply_limit: usize,
@@ -72,8 +77,12 @@ impl Session {
     }
 
     async fn connect(server: &Endpoint, options: &Options) -> Result<Self> {
-        let mut stream = TcpStream::connect((server.host.as_str(), server.port)).await?;
-        stream.set_nodelay(true)?;
+        let tcp = TcpStream::connect((server.host.as_str(), server.port)).await?;
+        tcp.set_nodelay(true)?;
+        let mut stream = match &options.tls {
+            Some(tls) => tls.0.connect(tcp, &server.host).await?,
+            None => Stream::plain(tcp),
+        };
         let session_timeout = handshake(&mut stream).await?;
         // A ping follows at most two quiet ticks, so within a third of the session's timeout.
         let tick = (session_timeout / 6).min(options.timeout / 4).max(Duration::from_millis(1));
@@ -82,6 +91,7 @@ impl Session {
         Ok(Self {
             server: server.clone(),
             stream,
+            is_unflushed: false,
             codec: Codec::new(options),
             input: BytesMut::new(),
             reply_limit: options.value_size as usize + REPLY_OVERHEAD,
@@ -149,29 +159,40 @@ impl Session {
     /// Sends what it can, waits for something to happen, and returns when that was.
     async fn turn(&mut self, script: &mut impl Script, held_back: bool) -> Result<Instant> {
         self.flush().context(self.when_closed)?;
-        let wants_to_write = held_back || !self.output.is_empty();
+        let wants_to_write = held_back || self.is_unflushed || !self.output.is_empty();
         self.input.reserve(READ_SIZE);
-        let (mut reader, writer) = self.stream.split();
+        // One poll for both directions, since TLS cannot be split without a lock.
+        let ready = std::future::poll_fn(|context| {
+            match std::pin::pin!(self.stream.read_buf(&mut self.input)).poll(context) {
+                Poll::Pending if wants_to_write => {
+                    self.stream.tcp().poll_write_ready(context).map_ok(|()| None)
+                }
+                read => read.map_ok(Some),
+            }
+        });
         tokio::select! {
             biased;
             _ = self.ticks.tick() => self.on_tick(),
-            read = reader.read_buf(&mut self.input) => {
-                ensure!(read.context(self.when_closed)? > 0, self.when_closed);
-                self.on_input(script)
+            ready = ready => match ready.context(self.when_closed)? {
+                Some(0) => bail!(self.when_closed),
+                Some(_) => self.on_input(script),
+                None => Ok(Instant::now()),
             }
-            _ = writer.writable(), if wants_to_write => Ok(Instant::now()),
         }
     }
 
     fn flush(&mut self) -> std::io::Result<()> {
-        if self.output.is_empty() {
+        if self.output.is_empty() && !self.is_unflushed {
             return Ok(());
         }
-        match self.stream.try_write(&self.output[self.written..]) {
-            Ok(count) => self.written += count,
-            Err(error) if error.kind() == ErrorKind::WouldBlock => return Ok(()),
-            Err(error) => return Err(error),
+        let (mut stream, at_once) =
+            (Pin::new(&mut self.stream), &mut task::Context::from_waker(Waker::noop()));
+        if let Poll::Ready(count) =
+            stream.as_mut().poll_write(at_once, &self.output[self.written..])?
+        {
+            self.written += count;
         }
+        self.is_unflushed = stream.poll_flush(at_once)?.is_pending();
         self.sent_since_tick = true;
         if self.written == self.output.len() {
             self.output.clear();
@@ -243,7 +264,7 @@ fn closing_message(options: &Options) -> &'static str {
 }
 
 /// Starts a session, and returns the timeout that the server gave it.
-async fn handshake(stream: &mut TcpStream) -> Result<Duration> {
+async fn handshake(stream: &mut Stream) -> Result<Duration> {
     const LONGEST_RESPONSE: usize = 1024;
     const REFUSED: &str = "the server closed the connection: it has no quorum, or \
                            maxClientCnxns (60 by default) is too low for --connections";
@@ -257,7 +278,7 @@ async fn handshake(stream: &mut TcpStream) -> Result<Duration> {
     };
     let mut output = Vec::new();
     write_sized(&mut output, |out| request.write(out));
-    stream.write_all(&output).await.context(REFUSED)?;
+    stream.write_all(&output).await.and(stream.flush().await).context(REFUSED)?;
 
     let mut input = BytesMut::new();
     let frames = loop {

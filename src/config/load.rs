@@ -117,7 +117,7 @@ fn client_endpoint(
     settings: &Settings,
     in_server_line: Option<Endpoint>,
     use_defaults: bool,
-) -> Result<Endpoint, ConfigError> {
+) -> Result<Option<Endpoint>, ConfigError> {
     let port: Option<u16> = settings.optional_number("clientPort");
     let host = settings.text("clientPortAddress").map(|text| parse_host(&text)).transpose();
     let host = host.map_err(|cause| settings.error("clientPortAddress", cause))?;
@@ -125,9 +125,12 @@ fn client_endpoint(
     let Some(line) = in_server_line else {
         let need = "set it, or end this server's server.N line in ;port (N is in dataDir/myid)";
         let port = port.or(use_defaults.then_some(DEFAULT_PORT));
+        if port.is_none() && settings.optional_number::<u16>("secureClientPort").is_some() {
+            return Ok(None);
+        }
         let port = port.ok_or_else(|| settings.missing("clientPort", need))?;
         let default_host = if use_defaults { DEFAULT_HOST } else { ALL_ADDRESSES };
-        return Ok(Endpoint::new(host.as_deref().unwrap_or(default_host), port));
+        return Ok(Some(Endpoint::new(host.as_deref().unwrap_or(default_host), port)));
     };
     let disagrees = |key| {
         settings.error(key, format_args!("differs from {line} in this server's server.N line"))
@@ -138,7 +141,7 @@ fn client_endpoint(
     if host.is_some_and(|host| !may_be_same(&Endpoint::new(host, line.port), &line)) {
         return Err(disagrees("clientPortAddress"));
     }
-    Ok(line)
+    Ok(Some(line))
 }
 
 /// Names are not resolved here, so a name may stand for any single address.

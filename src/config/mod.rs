@@ -3,6 +3,7 @@
 //! `syntax` and `flags` yield raw entries, `settings` judges them by the one `table`, and `load`
 //! assembles the result. Nothing here resolves a host name or writes a file.
 
+mod access;
 mod endpoint;
 mod ensemble;
 mod entry;
@@ -11,14 +12,18 @@ mod load;
 mod membership;
 mod model;
 mod placement;
+mod sasl;
+mod security;
 mod setting;
 mod settings;
 mod syntax;
 mod table;
 #[cfg(test)]
 mod tests;
+pub mod tls;
 mod whitelist;
 
+pub use access::{AccessConfig, DigestAlgorithm};
 pub use endpoint::{AddressError, Endpoint};
 pub use ensemble::EnsembleConfig;
 pub use entry::ConfigError;
@@ -27,8 +32,7 @@ pub use load::{Loaded, Source, load};
 pub use membership::{
     FileChange, Member, Membership, MembershipError, MembershipFiles, PeerAddress,
 };
-pub use model::{
-    AccessConfig, ClientConfig, Compression, Config, DataConfig, DigestAlgorithm, Purge, Secret,
-    StorageConfig,
-};
+pub use model::{ClientConfig, Compression, Config, DataConfig, Purge, Secret, StorageConfig};
+pub use sasl::SaslSettings;
+pub use security::{PeerLogin, SecurityConfig, TlsUse};
 pub use whitelist::Whitelist;

@@ -3,11 +3,12 @@
 use std::fmt;
 use std::path::PathBuf;
 
+use super::access::AccessConfig;
 use super::endpoint::Endpoint;
 use super::ensemble::EnsembleConfig;
 use super::entry::{ConfigError, quoted};
+use super::security::SecurityConfig;
 use super::settings::Settings;
-use super::table::DIGEST_PROVIDER;
 use super::whitelist::Whitelist;
 
 /// Where a server without a configuration file listens and keeps its data.
@@ -25,6 +26,7 @@ pub struct Config {
     pub storage: StorageConfig,
     pub data: DataConfig,
     pub access: AccessConfig,
+    pub security: SecurityConfig,
     /// `None` for a standalone server.
     pub ensemble: Option<EnsembleConfig>,
 }
@@ -32,7 +34,7 @@ pub struct Config {
 impl Config {
     pub(super) fn standalone(
         settings: &mut Settings,
-        listen: Endpoint,
+        listen: Option<Endpoint>,
         data_dir: PathBuf,
     ) -> Result<Self, ConfigError> {
         Ok(Self {
@@ -42,7 +44,8 @@ impl Config {
             client: ClientConfig::read(settings, listen)?,
             storage: StorageConfig::read(settings, data_dir),
             data: DataConfig::read(settings),
-            access: AccessConfig::read(settings),
+            access: AccessConfig::read(settings)?,
+            security: SecurityConfig::read(settings)?,
             ensemble: None,
         })
     }
@@ -50,7 +53,7 @@ impl Config {
 
 impl Default for Config {
     fn default() -> Self {
-        let listen = Endpoint::new(DEFAULT_HOST, DEFAULT_PORT);
+        let listen = Some(Endpoint::new(DEFAULT_HOST, DEFAULT_PORT));
         Self::standalone(&mut Settings::default(), listen, DEFAULT_DATA_DIR.into())
             .expect("the defaults agree with each other")
     }
@@ -58,8 +61,9 @@ impl Default for Config {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ClientConfig {
-    /// Host `0.0.0.0` stands for all addresses, and port 0 for a free port.
-    pub listen: Endpoint,
+    /// Host `0.0.0.0` stands for all addresses, and port 0 for a free port. None if all clients
+    /// use the secure port.
+    pub listen: Option<Endpoint>,
     pub backlog: Option<u32>,
     /// 0 for no limit.
     pub max_per_address: usize,
@@ -74,7 +78,7 @@ pub struct ClientConfig {
 }
 
 impl ClientConfig {
-    fn read(settings: &mut Settings, listen: Endpoint) -> Result<Self, ConfigError> {
+    fn read(settings: &mut Settings, listen: Option<Endpoint>) -> Result<Self, ConfigError> {
         let (min_session_timeout_ms, max_session_timeout_ms) = session_timeouts(settings)?;
         Ok(Self {
             listen,
@@ -220,54 +224,6 @@ impl DataConfig {
             reap_interval_ms: settings.number("znode.container.checkIntervalMs"),
             reap_per_minute: settings.number("znode.container.maxPerMinute"),
             unused_container_ms: settings.number("znode.container.maxNeverUsedIntervalMs"),
-        }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct AccessConfig {
-    pub skip_acl: bool,
-    pub digest_enabled: bool,
-    pub digest_algorithm: DigestAlgorithm,
-    pub super_digest: Option<Secret>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum DigestAlgorithm {
-    Sha1,
-    Sha256,
-    Sha384,
-    Sha512,
-    Sha3_256,
-    Sha3_384,
-    Sha3_512,
-}
-
-impl AccessConfig {
-    fn read(settings: &mut Settings) -> Self {
-        const SUPER_DIGEST: &str = "DigestAuthenticationProvider.superDigest";
-        let super_digest = settings.text(SUPER_DIGEST).filter(|digest| !digest.is_empty());
-        if super_digest.as_ref().is_some_and(|digest| !digest.contains(':')) {
-            settings.warn(SUPER_DIGEST, "no login can match it: it must have the form user:hash");
-        }
-        let digest_is_listed = settings.pairs().any(|(key, class)| {
-            key.starts_with("authProvider.") && class.ends_with(DIGEST_PROVIDER)
-        });
-        let algorithm = settings.text("DigestAuthenticationProvider.digestAlg");
-        Self {
-            skip_acl: settings.switch("skipACL"),
-            digest_enabled: digest_is_listed
-                || settings.switch("DigestAuthenticationProvider.enabled"),
-            digest_algorithm: match algorithm.as_deref() {
-                Some("SHA-256" | "SHA256") => DigestAlgorithm::Sha256,
-                Some("SHA-384" | "SHA384") => DigestAlgorithm::Sha384,
-                Some("SHA-512" | "SHA512") => DigestAlgorithm::Sha512,
-                Some("SHA3-256") => DigestAlgorithm::Sha3_256,
-                Some("SHA3-384") => DigestAlgorithm::Sha3_384,
-                Some("SHA3-512") => DigestAlgorithm::Sha3_512,
-                _ => DigestAlgorithm::Sha1,
-            },
-            super_digest: super_digest.map(Secret),
         }
     }
 }

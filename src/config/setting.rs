@@ -3,6 +3,10 @@
 use super::entry::quoted;
 use super::table::TABLE;
 
+/// Each row under the first prefix serves the second too.
+const CLIENT_TLS: &str = "ssl.";
+const PEER_TLS: &str = "ssl.quorum.";
+
 #[derive(Debug)]
 pub(super) struct Setting {
     /// A final `*` stands for any ending.
@@ -75,6 +79,11 @@ pub(super) struct Reading {
 
 impl Setting {
     pub fn find(key: &str) -> Option<&'static Self> {
+        if let Some(ending) = key.strip_prefix(PEER_TLS) {
+            return TABLE
+                .iter()
+                .find(|setting| setting.key.strip_prefix(CLIENT_TLS) == Some(ending));
+        }
         let has_stem = |setting: &&Self| setting.stem().is_some_and(|stem| key.starts_with(stem));
         TABLE.iter().find(|setting| setting.key == key).or_else(|| TABLE.iter().find(has_stem))
     }
@@ -82,6 +91,12 @@ impl Setting {
     /// The known key that `key` was most likely meant to be.
     pub fn likely(key: &str) -> Option<String> {
         const CLOSE_ENOUGH: f64 = 0.75;
+        if let Some(ending) =
+            key.strip_prefix(PEER_TLS).filter(|ending| !ending.starts_with("quorum."))
+        {
+            return Self::likely(&format!("{CLIENT_TLS}{ending}"))
+                .map(|key| key.replacen(CLIENT_TLS, PEER_TLS, 1));
+        }
         let folded = key.to_ascii_lowercase();
         let candidates = TABLE.iter().filter_map(|setting| {
             let candidate = match setting.stem() {

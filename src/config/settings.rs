@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt::{Debug, Display};
 
 use super::entry::{ConfigError, Entry};
+use super::model::Secret;
 use super::placement::{Placement, place};
 use super::setting::{Setting, Status, Value};
 
@@ -14,6 +15,8 @@ pub(super) struct Settings {
     given: BTreeMap<String, (Entry, Value)>,
     /// Entries that set nothing, by the key they were probably meant for.
     strays: BTreeMap<String, Entry>,
+    /// Every `-D` flag, known or not, by its full name.
+    pub flags: BTreeMap<String, Secret>,
     pub warnings: Vec<String>,
 }
 
@@ -23,6 +26,9 @@ impl Settings {
         let mut settings = Self { source, ..Self::default() };
         let mut winners: Vec<(String, &Setting, Entry)> = Vec::new();
         for entry in entries {
+            if entry.origin.is_flag() {
+                settings.flags.insert(entry.key.clone(), Secret::new(&entry.value));
+            }
             match place(&entry, has_file) {
                 Placement::Sets(key, setting) => {
                     if let Some(index) = winners.iter().position(|(other, ..)| *other == key) {
@@ -105,10 +111,25 @@ impl Settings {
     }
 
     pub fn switch(&self, key: &str) -> bool {
-        match self.value(key) {
-            Some(Value::Switch(on)) => on,
-            _ => panic!("{key} is not a switch with a default"),
+        self.optional_switch(key).expect("the table has a default")
+    }
+
+    pub fn optional_switch(&self, key: &str) -> Option<bool> {
+        match self.value(key)? {
+            Value::Switch(on) => Some(on),
+            _ => panic!("{key} is not a switch"),
         }
+    }
+
+    /// Text for which empty means unset.
+    pub fn filled(&self, key: &str) -> Option<String> {
+        self.text(key).filter(|text| !text.is_empty())
+    }
+
+    /// The items between commas.
+    pub fn list(&self, key: &str) -> Vec<String> {
+        let text = self.text(key).unwrap_or_default();
+        text.split(',').map(str::trim).filter(|item| !item.is_empty()).map(String::from).collect()
     }
 
     pub fn text(&self, key: &str) -> Option<String> {

@@ -9,8 +9,14 @@ const PORT: Kind = Decimal(0, u16::MAX as i64);
 /// The most kibibytes whose size in bytes fits a Java `long`.
 const KIB: i64 = i64::MAX / 1024;
 
-pub(super) const DIGEST_PROVIDER: &str = "server.auth.DigestAuthenticationProvider";
-const AUTH_PROVIDERS: Kind = Class(&[DIGEST_PROVIDER, "server.auth.IPAuthenticationProvider"]);
+const AUTH_PROVIDERS: Kind = Class(&[
+    "server.auth.DigestAuthenticationProvider",
+    "server.auth.IPAuthenticationProvider",
+    "server.auth.SASLAuthenticationProvider",
+    "server.auth.X509AuthenticationProvider",
+    "server.auth.EnsembleAuthenticationProvider",
+]);
+const STORE_TYPES: Kind = Choice(&["", "JKS", "PKCS12", "PEM", "BCFKS"]);
 const CONNECTION_FACTORIES: Kind =
     Class(&["server.NIOServerCnxnFactory", "server.NettyServerCnxnFactory"]);
 const WATCH_MANAGERS: Kind =
@@ -33,21 +39,19 @@ const THROTTLE: &str = "Rookery does not have this throttle";
 const TIMING: &str = "Rookery chooses this timing itself";
 const ADMIN: &str = "Rookery has no AdminServer";
 const METRICS: &str = "Rookery has no metrics provider, and opens no Prometheus port";
-const NO_TLS: &str = "it matters only with TLS, which is off";
-const NO_SASL: &str = "it matters only with SASL, which is off";
 const OBSERVERS_LOG: &str = "an observer always logs what it applies";
 const DEAD: &str = "ZooKeeper 3.9 does not read it either";
 
 #[rustfmt::skip]
 pub(super) static TABLE: &[Setting] = &[
-    optional("clientPort", File, PORT, "Port for clients; 0 picks a free one. Required, unless this server's `server.N` line has it."),
+    optional("clientPort", File, PORT, "Port for clients; 0 picks a free one. Required, unless this server's `server.N` line has it or `secureClientPort` is set."),
     optional("clientPortAddress", File, Text, "Address to listen on for clients; all by default."),
     honoured("clientPortListenBacklog", File, Decimal(-1, INT), "-1", "Length of the accept queue; below 1, the server chooses."),
     honoured("maxClientCnxns", File, Decimal(-1, INT), "60", "Connections from one address; 0 for no limit."),
     honoured("maxCnxns", Property, Integer(-1, INT), "0", "Connections in all; 0 for no limit."),
     honoured("clientTcpKeepAlive", Property, LaxBool, "false", "TCP keep-alive on client connections."),
     honoured("nio.sessionlessCnxnTimeout", Property, Integer(1, INT), "10000", "Milliseconds that a connection may stay without a session."),
-    honoured("globalOutstandingLimit", Property, Integer(0, INT), "1000", "Requests in progress before clients are slowed down."),
+    honoured("globalOutstandingLimit", Property, Integer(0, INT), "1000", "Requests in progress on one connection before it is slowed down."),
     honoured("4lw.commands.whitelist", Property, List(","), "srvr", "Four-letter words that are answered, or `*`. `srvr` always is, and so is `isro` with `readonlymode.enabled`."),
 
     honoured("tickTime", File, Decimal(1, INT / 20), "3000", "The unit of time, in milliseconds."),
@@ -85,7 +89,7 @@ pub(super) static TABLE: &[Setting] = &[
     honoured("DigestAuthenticationProvider.enabled", Property, LaxBool, "true", "Offer the `digest` scheme."),
     honoured("DigestAuthenticationProvider.digestAlg", Property, DIGEST_ALGORITHMS, "SHA1", "Hash of the `digest` scheme."),
     optional("DigestAuthenticationProvider.superDigest", Property, Text, "`user:hash` of the super user, who passes every ACL."),
-    optional("authProvider.*", Property, AUTH_PROVIDERS, "ZooKeeper's digest and IP providers are built in. Any other class (SASL, X.509, ...) is refused."),
+    optional("authProvider.*", Property, AUTH_PROVIDERS, "Turns on the `sasl`, `x509` or `ensemble` scheme, by the name of its class in ZooKeeper. Any class of your own is refused."),
 
     optional("server.*", File, Text, "`server.N=host:quorumPort:electionPort[:observer][;[address:]clientPort]`, one for each member."),
     optional("group*", File, List(":"), "`group.G=N:N:...` makes quorums hierarchical: over half the weight in over half of the groups."),
@@ -110,23 +114,63 @@ pub(super) static TABLE: &[Setting] = &[
     honoured("readonlymode.enabled", Flag, LaxBool, "false", "Without a quorum, serve reads to clients that allow it."),
     optional("observerMasterPort", File, Decimal(-1, u16::MAX as i64), "Port on which followers serve observers; off by default."),
 
-    refused("secureClientPort", File, Text, "TLS for clients"),
-    refused("secureClientPortAddress", File, Text, "TLS for clients"),
-    refused("client.portUnification", Property, LaxBool, "TLS for clients"),
-    refused("ssl.authProvider", Property, Text, "TLS for clients"),
-    refused("ssl.context.supplier.class", Property, Text, "TLS for clients"),
-    refused("sslQuorum", File, Bool, "TLS between servers"),
-    refused("portUnification", File, Bool, "TLS between servers"),
-    refused("ssl.quorum.context.supplier.class", Property, Text, "TLS between servers"),
-    refused("java.security.auth.login.config", Flag, Text, "SASL or Kerberos logins"),
-    refused("sessionRequireClientSASLAuth", Property, LaxBool, "SASL or Kerberos logins"),
-    refused("sasl.serverconfig", Property, Text, "SASL or Kerberos logins"),
-    refused("quorum.auth.enableSasl", File, Bool, "authentication between servers"),
-    refused("quorum.auth.learnerRequireSasl", File, Bool, "authentication between servers"),
-    refused("quorum.auth.serverRequireSasl", File, Bool, "authentication between servers"),
-    refused("enforce.auth.enabled", Property, LaxBool, "compulsory authentication"),
-    refused("ensembleAuthName", Property, Text, "a check of the ensemble's name"),
-    refused("audit.enable", Property, LaxBool, "an audit log"),
+    optional("secureClientPort", File, PORT, "Port for clients that use TLS."),
+    optional("secureClientPortAddress", File, Text, "Address for that port; all by default."),
+    honoured("client.portUnification", Property, LaxBool, "false", "Take TLS on `clientPort` too."),
+    honoured("client.certReload", Property, LaxBool, "true", "Pick up changes to the files under `ssl.`."),
+    honoured("sslQuorum", File, Bool, "false", "Use TLS between servers. Each `ssl.` key below has a twin under `ssl.quorum.` for that."),
+    honoured("portUnification", File, Bool, "false", "Take peers both with and without TLS."),
+    honoured("sslQuorumReloadCertFiles", File, Bool, "true", "Pick up changes to the files under `ssl.quorum.`."),
+    honoured("fips-mode", Property, LaxBool, "true", "If true, a peer whose certificate names another host is logged; if false, refused."),
+    optional("ssl.keyStore.location", Property, Text, "This server's key and certificate chain."),
+    optional("ssl.keyStore.type", Property, STORE_TYPES, "Its format; by default its contents decide. BCFKS is refused."),
+    optional("ssl.keyStore.password", Property, Text, "Its password."),
+    optional("ssl.keyStore.passwordPath", Property, Text, "A file with its password, which wins."),
+    optional("ssl.keyStore.certificateFile", Property, Text, "The PEM chain, if the key store is a PEM key alone. ZooKeeper lacks this key."),
+    optional("ssl.trustStore.location", Property, Text, "The certificates to trust."),
+    optional("ssl.trustStore.type", Property, STORE_TYPES, "Its format; by default its contents decide."),
+    optional("ssl.trustStore.password", Property, Text, "Its password."),
+    optional("ssl.trustStore.passwordPath", Property, Text, "A file with its password, which wins."),
+    optional("ssl.protocol", Property, Text, "The newest version to speak. As in ZooKeeper, it counts only between servers."),
+    optional("ssl.enabledProtocols", Property, List(","), "Of `TLSv1.3` and `TLSv1.2`; both by default."),
+    optional("ssl.ciphersuites", Property, List(","), "Cipher suites by their Java names, best first."),
+    honoured("ssl.clientAuth", Property, Choice(&["", "need", "want", "none"]), "need", "Whether the side that dials must show a certificate."),
+    honoured("ssl.hostnameVerification", Property, LaxBool, "true", "Check that certificates name their host."),
+    optional("ssl.clientHostnameVerification", Property, LaxBool, "Check the dialling side's too; by default only between servers."),
+    optional("ssl.allowReverseDnsLookup", Property, LaxBool, "Let that check use reverse DNS; by default only between servers."),
+    optional("ssl.crlFile", Property, Text, "Revocation lists. What they list is refused. ZooKeeper lacks this key."),
+    honoured("ssl.crl", Property, LaxBool, "false", "Also demand a current list in that file from each issuer."),
+    honoured("ssl.ocsp", Property, LaxBool, "false", "Not supported: with TLS on, true stops start-up."),
+    honoured("ssl.handshakeDetectionTimeoutMillis", Property, Decimal(1, INT), "5000", "Milliseconds of silence after which a unified port takes a connection for plain."),
+    optional("ssl.authProvider", Property, Choice(&["x509"]), "The scheme of TLS identities."),
+    optional("X509AuthenticationProvider.superUser", Property, Text, "The certificate subject that passes every ACL."),
+
+    optional("java.security.auth.login.config", Flag, Text, "The JAAS file."),
+    optional("java.security.krb5.conf", Flag, Text, "The Kerberos configuration; by default the system's."),
+    honoured("sasl.serverconfig", Property, Text, "Server", "The JAAS section for clients' logins."),
+    optional("superUser", Property, Text, "A SASL user who passes every ACL."),
+    optional("superUser.*", Property, Text, "More of them."),
+    optional("SASLAuthenticationProvider.superPassword", Property, Text, "Replaces the password of `user_super` in the JAAS file."),
+    optional("letAnySaslUserDoX", Property, Text, "The id that, in a `sasl` ACL, stands for every SASL user."),
+    honoured("sessionRequireClientSASLAuth", Property, LaxBool, "false", "Serve only clients that have logged in by SASL."),
+    honoured("enforce.auth.enabled", Property, LaxBool, "false", "Serve only clients with an identity of `enforce.auth.schemes`."),
+    optional("enforce.auth.schemes", Property, List(","), "Those schemes."),
+    honoured("allowSaslFailedClients", Property, LaxBool, "false", "After a failed login, go on without an identity."),
+    honoured("security.auth_to_local", Property, Text, "DEFAULT", "Rules that shorten Kerberos principals."),
+    honoured("kerberos.removeHostFromPrincipal", Property, Text, "false", "With exactly `true`, identities have no host."),
+    honoured("kerberos.removeRealmFromPrincipal", Property, Text, "false", "With exactly `true`, identities have no realm."),
+    honoured("kerberos.canonicalizeHostNames", Property, LaxBool, "false", "Put a peer's canonical name in place of `_HOST`."),
+    honoured("quorum.auth.enableSasl", File, Bool, "false", "Accept logins from peers."),
+    honoured("quorum.auth.learnerRequireSasl", File, Bool, "false", "Log in to peers. Needs the key above."),
+    honoured("quorum.auth.serverRequireSasl", File, Bool, "false", "Refuse peers that do not log in. Needs the key above."),
+    honoured("quorum.auth.learner.saslLoginContext", File, Text, "QuorumLearner", "The JAAS section for logging in to peers."),
+    honoured("quorum.auth.server.saslLoginContext", File, Text, "QuorumServer", "The JAAS section for peers' logins."),
+    honoured("quorum.auth.kerberos.servicePrincipal", File, Text, "zkquorum/localhost", "The peers' principal; `_HOST` stands for each one's host."),
+    optional("ensembleAuthName", Property, List(","), "The names that pass the `ensemble` scheme."),
+    honoured("audit.enable", Property, LaxBool, "false", "Log every write, with who made it."),
+    optional("audit.impl.class", Property, Class(&["audit.Slf4jAuditLogger"]), "Only ZooKeeper's own, whose format Rookery writes."),
+
+    refused("ssl.context.supplier.class", Property, Text, "TLS from a Java class"),
     refused("oraclePath", File, Text, "a quorum oracle"),
 
     no_effect_unless("admin.enableServer", "false", ADMIN),
@@ -135,26 +179,10 @@ pub(super) static TABLE: &[Setting] = &[
     no_effect_class("metricsProvider.className", File, METRICS_PROVIDERS, METRICS),
     no_effect("metricsProvider.*", METRICS),
 
-    no_effect("ssl.*", NO_TLS),
-    no_effect("sslQuorumReloadCertFiles", NO_TLS),
-    no_effect("client.certReload", NO_TLS),
-    no_effect("fips-mode", NO_TLS),
-    no_effect("X509AuthenticationProvider.superUser", NO_TLS),
-    no_effect("superUser", NO_SASL),
-    no_effect("superUser.*", NO_SASL),
-    no_effect("SASLAuthenticationProvider.superPassword", NO_SASL),
-    no_effect("letAnySaslUserDoX", NO_SASL),
-    no_effect("allowSaslFailedClients", NO_SASL),
-    no_effect("quorum.auth.learner.saslLoginContext", NO_SASL),
-    no_effect("quorum.auth.server.saslLoginContext", NO_SASL),
-    no_effect("quorum.auth.kerberos.servicePrincipal", NO_SASL),
-    no_effect("kerberos.*", NO_SASL),
-    no_effect("kinit", NO_SASL),
-    no_effect("requireKerberosConfig", NO_SASL),
-    no_effect("security.auth_to_local", NO_SASL),
-    no_effect("java.security.krb5.conf", NO_SASL),
-    no_effect("enforce.auth.schemes", "it matters only with enforce.auth.enabled"),
-    no_effect("audit.impl.class", "it matters only with audit.enable"),
+    no_effect("ssl.sslProvider", JVM),
+    no_effect("kerberos.minReLoginTimeMs", TIMING),
+    no_effect("kinit", "Rookery gets its tickets itself"),
+    no_effect("requireKerberosConfig", CLIENT),
 
     no_effect("connection_throttle_*", THROTTLE),
     no_effect("request_throttle*", THROTTLE),

@@ -1,14 +1,13 @@
 //! Taking requests in: what is answered here, what goes to the replica, and what must wait.
 
 use super::conversation::{Conversation, Phase, Queued, Work};
+use crate::audit;
 use crate::jute::{Jute, Malformed, Nullable};
 use crate::pipeline::{Request, SessionKind, Shared, State, read};
-use crate::proto::client::{
-    AuthRequest, ConnectRequest, Lifetime, NodeWrite, ReconfigRequest, RequestHeader,
-};
+use crate::proto::client::{ConnectRequest, Lifetime, NodeWrite, ReconfigRequest, RequestHeader};
 use crate::proto::frame::Frames;
 use crate::proto::multi::{BadMulti, Multi};
-use crate::proto::{ErrorCode, Zxid, op};
+use crate::proto::{ErrorCode, op};
 use crate::rate_limit::warn_rarely;
 use crate::session::{self, Millis};
 
@@ -103,6 +102,9 @@ impl Conversation {
         let is_first = self.queue.is_empty();
         let mut cost = FIXED_COST + body.len();
         let work = match header.op {
+            _ if !shared.access.admits(&self.ids) => {
+                return self.control(shared, header, body).map(|()| true);
+            }
             op if read::is_read(op) && is_first => {
                 self.read(shared, state, header, body);
                 self.traffic.answer(0);
@@ -135,11 +137,21 @@ impl Conversation {
                     cost += (body.len() / 16 * self.ids.list().encoded().len())
                         .min(shared.config.data.max_record);
                     let (xid, body, ids) = (header.xid, frames.keep(body), self.ids.clone());
+                    let audited = shared.config.access.audit.then(|| {
+                        Box::new(audit::Pending::new(
+                            &shared.access,
+                            self.session,
+                            ids.list(),
+                            self.peer.ip(),
+                            op,
+                            body.clone(),
+                        ))
+                    });
                     requests.push(Request::Write { xid, op, body, ids, creates_ephemeral });
                     if op == op::CLOSE_SESSION {
                         self.phase = Phase::Leaving;
                     }
-                    Work::Write
+                    Work::Write(audited)
                 }
             },
             // The rest change or end the connection, which earlier requests must not notice.
@@ -194,37 +206,6 @@ impl Conversation {
             return Err(ErrorCode::EPHEMERAL_ON_LOCAL_SESSION);
         }
         Ok(creates_ephemeral)
-    }
-
-    fn control(
-        &mut self,
-        shared: &Shared,
-        RequestHeader { xid, op }: RequestHeader,
-        body: &[u8],
-    ) -> Result<(), Malformed> {
-        match op {
-            op::AUTH => match shared.access.authenticate(&self.ids, &AuthRequest::decode(body)?) {
-                Ok(ids) => {
-                    self.ids = ids;
-                    self.reply(xid, Zxid::ZERO, ErrorCode::OK, &[]);
-                }
-                Err(error) => {
-                    self.reply(xid, Zxid::ZERO, error, &[]);
-                    self.reject("its authentication failed");
-                }
-            },
-            // What a server with no SASL set-up answers: no error and no token.
-            op::SASL => {
-                Nullable::decode(body)?;
-                self.reply(xid, Zxid::ZERO, ErrorCode::OK, &None.to_bytes());
-            }
-            _ => {
-                self.reply(xid, Zxid::NONE, ErrorCode::UNIMPLEMENTED, &[]);
-                self.reject(&format!("it sent the unknown opcode {op}"));
-            }
-        }
-        self.traffic.answer(0);
-        Ok(())
     }
 }
 

@@ -6,6 +6,7 @@ use std::net::SocketAddr;
 use bytes::Bytes;
 
 use super::Status;
+use crate::audit;
 use crate::auth::Identities;
 use crate::jute::{Jute, Trailing, write_sized};
 use crate::metrics::Traffic;
@@ -28,6 +29,10 @@ pub enum Phase {
         since: Millis,
     },
     Serving,
+    /// A SASL token is with the driver, since checking it may block.
+    LoggingIn {
+        xid: i32,
+    },
     /// closeSession is under way, and nothing after it counts.
     Leaving,
     Closed,
@@ -35,7 +40,7 @@ pub enum Phase {
 
 pub enum Work {
     /// Waits for the replica.
-    Write,
+    Write(Option<Box<audit::Pending>>),
     /// Waits for the replica, and echoes these bytes.
     Sync(Vec<u8>),
     Read(Bytes),
@@ -52,11 +57,12 @@ pub struct Queued {
 
 pub struct Conversation {
     id: WatcherId,
-    peer: SocketAddr,
+    pub peer: SocketAddr,
     pub session: SessionId,
     pub kind: SessionKind,
     pub phase: Phase,
     pub ids: Identities,
+    pub login_token: Vec<u8>,
     pub queue: VecDeque<Queued>,
     pub queued_cost: usize,
     pub queued_syncs: usize,
@@ -74,6 +80,7 @@ impl Conversation {
             kind: SessionKind::Full,
             phase: Phase::Greeting,
             ids: Identities::of_address(peer.ip()),
+            login_token: Vec::new(),
             queue: VecDeque::new(),
             queued_cost: 0,
             queued_syncs: 0,
@@ -87,6 +94,7 @@ impl Conversation {
         match self.phase {
             Phase::Greeting | Phase::Connecting { .. } => Status::Opening,
             Phase::Serving | Phase::Leaving => Status::Open,
+            Phase::LoggingIn { .. } => Status::LoggingIn,
             Phase::Closed => Status::Closed,
         }
     }
@@ -114,7 +122,8 @@ impl Conversation {
                 self.peer,
                 self.session
             );
-            self.queue = VecDeque::new();
+            // Writes still take effect, and hanging up must not keep them out of the audit log.
+            self.queue.retain(|queued| matches!(queued.work, Work::Write(_) | Work::Sync(_)));
         }
     }
 
@@ -138,7 +147,7 @@ impl Conversation {
         now: Millis,
     ) {
         match self.phase {
-            Phase::Greeting | Phase::Closed => return,
+            Phase::Greeting | Phase::LoggingIn { .. } => return,
             Phase::Connecting { timeout_ms, has_read_only_flag, since } => {
                 self.traffic.answer(now.saturating_sub(since));
                 return self.answer_handshake(
@@ -147,18 +156,23 @@ impl Conversation {
                     has_read_only_flag,
                 );
             }
-            // No reply, as in ZooKeeper: the client is no longer listening here.
-            _ if error == ErrorCode::SESSION_MOVED => {
-                return self.close("its session has moved to another server");
-            }
-            Phase::Serving | Phase::Leaving => {}
+            // The handshake of a connection that has closed.
+            Phase::Closed if self.queue.is_empty() => return,
+            Phase::Serving | Phase::Leaving | Phase::Closed => {}
         }
-        let done = self.dequeue(now);
-        let body = match &done.work {
-            Work::Write => body,
+        let mut done = self.dequeue(now);
+        let body = match &mut done.work {
+            Work::Write(audited) => {
+                audited.take().into_iter().for_each(|write| write.finish(error, body));
+                body
+            }
             Work::Sync(path) => path,
             Work::Read(_) | Work::Refusal(_) => unreachable!("answered as soon as it was first"),
         };
+        // No reply, as in ZooKeeper: the client is no longer listening here.
+        if self.phase == Phase::Closed || error == ErrorCode::SESSION_MOVED {
+            return self.close("its session has moved to another server");
+        }
         self.reply(done.header.xid, state.database.last_zxid, error, body);
         if done.header.op == op::CLOSE_SESSION {
             return self.close("the client closed its session");
@@ -174,7 +188,7 @@ impl Conversation {
                 Work::Refusal(error) => {
                     self.reply(next.header.xid, state.database.last_zxid, error, &[])
                 }
-                Work::Write | Work::Sync(_) => unreachable!("not answered here"),
+                Work::Write(_) | Work::Sync(_) => unreachable!("not answered here"),
             }
             self.drop_if_hopeless(shared);
         }

@@ -5,6 +5,7 @@
 //! after that write, so the writes behind it need not wait for it.
 
 mod admit;
+mod control;
 mod conversation;
 
 use std::net::SocketAddr;
@@ -18,6 +19,7 @@ use crate::pipeline::{Client, Request, SessionKind, Shared, State};
 use crate::proto::client::EventKind;
 use crate::proto::frame::Frames;
 use crate::proto::{ErrorCode, SessionId, Zxid};
+use crate::sasl::{SaslError, Step};
 use crate::session::Millis;
 use crate::tree::Acl;
 use crate::watch::WatcherId;
@@ -39,6 +41,8 @@ pub enum Status {
     /// The handshake has not been answered.
     Opening,
     Open,
+    /// It waits for [`Connection::login_stepped`].
+    LoggingIn,
     /// Nothing will follow the output that was just taken.
     Closed,
 }
@@ -79,6 +83,20 @@ impl Connection {
             self.touch(now);
         }
         took_any
+    }
+
+    /// The subject of the certificate that the TLS handshake has verified.
+    pub fn present_certificate(&self, subject: &str) {
+        let mut conversation = self.conversation.lock();
+        conversation.ids = self.shared.access.with_certificate(&conversation.ids, subject);
+    }
+
+    pub fn take_login_token(&self) -> Vec<u8> {
+        std::mem::take(&mut self.conversation.lock().login_token)
+    }
+
+    pub fn login_stepped(&self, step: Result<Step, SaslError>) {
+        self.conversation.lock().login_stepped(&self.shared, step);
     }
 
     /// Keeps the session alive.

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use bytes::BytesMut;
 use parking_lot::Mutex;
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::io::AsyncReadExt;
 use tokio::net::TcpStream;
 use tokio::sync::Notify;
 use tokio_util::codec::Decoder;
@@ -16,6 +16,7 @@ use tokio_util::codec::Decoder;
 use super::codec::{ClientCodec, Incoming};
 use super::hub::Hub;
 use super::registry::Registry;
+use super::security::ClientGate;
 use super::socket::{self, Outgoing};
 use crate::admin::{Command, View};
 use crate::connection::{Connection, Status};
@@ -23,6 +24,7 @@ use crate::pipeline::{Client, Shared};
 use crate::proto::frame::Frames;
 use crate::rate_limit::warn_rarely;
 use crate::storage::Directory;
+use crate::tls::Stream;
 
 /// The read buffer follows what the client has been sending, between these sizes.
 const READ_SIZE: std::ops::RangeInclusive<usize> = 1024..=256 * 1024;
@@ -31,7 +33,10 @@ pub struct ClientPort {
     hub: Arc<Hub>,
     shared: Arc<Shared>,
     directory: Arc<Directory>,
+    gate: ClientGate,
     registry: Mutex<Registry>,
+    /// The plain port and the secure one, where they are open.
+    pub ports: Mutex<[Option<u16>; 2]>,
 }
 
 enum End {
@@ -41,11 +46,23 @@ enum End {
 }
 
 impl ClientPort {
-    pub fn new(hub: Arc<Hub>, shared: Arc<Shared>, directory: Arc<Directory>) -> Arc<Self> {
-        Arc::new(Self { hub, shared, directory, registry: Mutex::default() })
+    pub fn new(
+        hub: Arc<Hub>,
+        shared: Arc<Shared>,
+        directory: Arc<Directory>,
+        gate: ClientGate,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            hub,
+            shared,
+            directory,
+            gate,
+            registry: Mutex::default(),
+            ports: Mutex::default(),
+        })
     }
 
-    pub fn accept(self: &Arc<Self>, stream: TcpStream, peer: SocketAddr) {
+    pub fn accept(self: &Arc<Self>, tcp: TcpStream, peer: SocketAddr, is_secure_port: bool) {
         let wake = Arc::new(Notify::new());
         let make = |id| {
             let wake = wake.clone();
@@ -53,7 +70,9 @@ impl ClientPort {
         };
         let admitted = self.registry.lock().admit(&self.shared.config.client, peer.ip(), make);
         match admitted {
-            Ok(connection) => drop(tokio::spawn(self.clone().serve(stream, connection, wake))),
+            Ok(connection) => {
+                drop(tokio::spawn(self.clone().open(tcp, is_secure_port, connection, wake)))
+            }
             Err(why) => warn_rarely!("Refused a connection from {peer}: {why}"),
         }
     }
@@ -63,9 +82,32 @@ impl ClientPort {
         self.registry.lock().open.values().any(|connection| connection.is_closed())
     }
 
+    async fn open(
+        self: Arc<Self>,
+        tcp: TcpStream,
+        is_secure_port: bool,
+        connection: Arc<Connection>,
+        wake: Arc<Notify>,
+    ) {
+        let opened = async {
+            socket::tune(&tcp, self.shared.config.client.keepalive)?;
+            self.gate.accept(tcp, is_secure_port).await
+        };
+        match opened.await {
+            Ok(stream) => {
+                stream.peer_subject().inspect(|subject| connection.present_certificate(subject));
+                self.serve(stream, connection, wake).await;
+            }
+            Err(error) => {
+                warn_rarely!("Closing the connection from {}: {error}", connection.summary().peer);
+                self.registry.lock().release(&connection);
+            }
+        }
+    }
+
     async fn serve(
         self: Arc<Self>,
-        mut stream: TcpStream,
+        mut stream: Stream,
         connection: Arc<Connection>,
         wake: Arc<Notify>,
     ) {
@@ -75,7 +117,7 @@ impl ClientPort {
         let why = match end {
             Ok(End::Closed) => "it was closed".to_owned(),
             Ok(End::Command(command)) => {
-                last = self.answer(command, &stream).into_bytes();
+                last = self.answer(command).into_bytes();
                 "its command was answered".to_owned()
             }
             Err(error)
@@ -90,7 +132,8 @@ impl ClientPort {
         let mut more = Vec::new();
         connection.take_output(&mut more);
         last.append(&mut more);
-        let unsent = &last[stream.try_write(&last).unwrap_or(0)..];
+        let unsent =
+            &last[if stream.is_tls() { 0 } else { stream.tcp().try_write(&last).unwrap_or(0) }..];
         // A client that has all its replies may connect again at once, and must find room.
         if unsent.is_empty() {
             self.registry.lock().release(&connection);
@@ -103,15 +146,16 @@ impl ClientPort {
 
     async fn converse(
         &self,
-        stream: &mut TcpStream,
+        stream: &mut Stream,
         connection: &Arc<Connection>,
         wake: &Notify,
         outgoing: &mut Outgoing,
     ) -> io::Result<End> {
         let config = &self.shared.config;
-        socket::tune(stream, config.client.keepalive)?;
+
         let client: Arc<dyn Client> = connection.clone();
-        let (mut reader, mut writer) = stream.split();
+        let (mut reader, mut writer) = tokio::io::split(stream);
+        let mut login = None;
         let mut codec = ClientCodec::new(config.data.max_frame);
         let (mut input, mut read_size) = (BytesMut::new(), *READ_SIZE.start());
         let (mut frames, mut requests) = (Frames::default(), Vec::new());
@@ -146,8 +190,15 @@ impl ClientPort {
             if status == Status::Closed {
                 return Ok(End::Closed);
             }
+            if status == Status::LoggingIn {
+                connection.login_stepped(
+                    self.gate.step_login(&mut login, connection.take_login_token()).await?,
+                );
+                status = Status::Open;
+                continue;
+            }
             // More may be waiting: the rest of the frames, or bytes that have not been cut yet.
-            if took_any && outgoing.unsent().is_empty() {
+            if took_any && !outgoing.is_pending() {
                 continue;
             }
             if frames.is_empty() {
@@ -156,8 +207,8 @@ impl ClientPort {
             let room = input.capacity() - input.len();
             tokio::select! {
                 biased;
-                written = writer.write(outgoing.unsent()), if !outgoing.unsent().is_empty() => {
-                    outgoing.advance(written?);
+                sent = outgoing.send(&mut writer), if outgoing.is_pending() => {
+                    sent?;
                     // Its pings are not being read, but it is taking what we send.
                     if !frames.is_empty() {
                         connection.touch(self.hub.now());
@@ -178,18 +229,18 @@ impl ClientPort {
         }
     }
 
-    fn answer(&self, command: &Command, stream: &TcpStream) -> String {
+    fn answer(&self, command: &Command) -> String {
         let report = self.hub.turn().report();
         let registry = self.registry.lock();
         let (connections, past_traffic) =
             (registry.open.values().map(|open| open.summary()).collect(), registry.past_traffic);
         drop(registry);
-        let client_port = stream.local_addr().map_or(0, |address| address.port());
+        let ports = *self.ports.lock();
         command.answer(&View {
             shared: &self.shared,
             directory: &self.directory,
             report,
-            client_port,
+            ports,
             connections,
             past_traffic,
         })

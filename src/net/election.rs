@@ -3,25 +3,26 @@
 
 use std::collections::HashMap;
 use std::io;
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use bytes::BytesMut;
 use parking_lot::Mutex;
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::io::AsyncReadExt;
 use tokio::net::TcpStream;
 use tokio::sync::{Semaphore, watch};
 use tokio::time::{sleep, timeout};
 
 use super::hub::Hub;
-use super::socket;
-use crate::config::{Endpoint, EnsembleConfig, Membership};
+use super::security::{PeerGate, PeerStream};
+use crate::config::{Endpoint, Membership};
 use crate::jute::Jute;
 use crate::proto::frame::Frames;
 use crate::proto::quorum::{
     MAX_NOTIFICATION, MAX_OPENING_ADDRESS, OPENING_MANY_ADDRESSES, OPENING_ONE_ADDRESS, Opening,
 };
 use crate::rate_limit::warn_rarely;
+use crate::tls::Stream;
 use crate::zab::ServerId;
 
 const MAX_INCOMING: usize = 1024;
@@ -43,19 +44,19 @@ struct Peers {
 pub struct ElectionPort {
     id: ServerId,
     hub: Arc<Hub>,
-    settings: Arc<EnsembleConfig>,
+    gate: Arc<PeerGate>,
     peers: Mutex<Peers>,
-    incoming: Arc<Semaphore>,
+    incoming: Semaphore,
 }
 
 impl ElectionPort {
-    pub fn new(id: ServerId, hub: Arc<Hub>, settings: Arc<EnsembleConfig>) -> Arc<Self> {
+    pub fn new(id: ServerId, hub: Arc<Hub>, gate: Arc<PeerGate>) -> Arc<Self> {
         Arc::new(Self {
             id,
             hub,
-            settings,
+            gate,
             peers: Mutex::default(),
-            incoming: Arc::new(Semaphore::new(MAX_INCOMING)),
+            incoming: Semaphore::new(MAX_INCOMING),
         })
     }
 
@@ -75,18 +76,20 @@ impl ElectionPort {
         }
     }
 
-    pub fn accept(self: &Arc<Self>, mut stream: TcpStream) {
-        let Ok(permit) = self.incoming.clone().try_acquire_owned() else {
-            return warn_rarely!("Refused an election link: {MAX_INCOMING} are open");
-        };
+    pub fn accept(self: &Arc<Self>, tcp: TcpStream, from: SocketAddr) {
         let port = self.clone();
         tokio::spawn(async move {
-            let limit = Duration::from_millis(port.settings.sync_limit_ms);
-            match timeout(limit, read_opening(&mut stream))
-                .await
-                .unwrap_or_else(|elapsed| Err(elapsed.into()))
-            {
-                Ok((ANONYMOUS, _)) => {
+            let (stream, opening) = match port.gate.accept(tcp, read_opening).await {
+                Ok(accepted) => accepted,
+                Err(error) => return warn_rarely!("Refused an election link from {from}: {error}"),
+            };
+            let Ok(_permit) = port.incoming.try_acquire() else {
+                return warn_rarely!(
+                    "Refused an election link from {from}: {MAX_INCOMING} are open"
+                );
+            };
+            match opening {
+                (ANONYMOUS, _) => {
                     let server = {
                         let mut peers = port.peers.lock();
                         peers.anonymous -= 1;
@@ -94,18 +97,14 @@ impl ElectionPort {
                     };
                     port.run(server, stream).await;
                 }
-                Ok((server, _)) if server == port.id => {
+                (server, _) if server == port.id => {
                     warn_rarely!("Another server claims our id {server}: check the myid files")
                 }
-                Ok((server, advertised)) if server < port.id => {
+                (server, advertised) if server < port.id => {
                     port.dial(&mut port.peers.lock(), server, advertised)
                 }
-                Ok((server, _)) => port.run(server, stream).await,
-                Err(error) => {
-                    warn_rarely!("Closed an election link that did not open properly: {error}")
-                }
+                (server, _) => port.run(server, stream).await,
             }
-            drop(permit);
         });
     }
 
@@ -122,25 +121,34 @@ impl ElectionPort {
         let configured = peers.addresses.get(&server).cloned().unwrap_or_default();
         let own: Vec<_> =
             peers.addresses.get(&self.id).into_iter().flatten().map(Endpoint::to_string).collect();
-        let version =
-            if self.settings.multi_address { OPENING_MANY_ADDRESSES } else { OPENING_ONE_ADDRESS };
+        let version = if self.gate.settings.multi_address {
+            OPENING_MANY_ADDRESSES
+        } else {
+            OPENING_ONE_ADDRESS
+        };
         let opening =
             Opening { version, id: self.id, address: own.join("|").as_bytes() }.to_bytes();
         let port = self.clone();
         tokio::spawn(async move {
-            let mut dialled = port.open(configured.clone(), &opening).await;
+            let mut dialled = port.gate.dial(configured.clone(), opening.clone()).await;
             if dialled.is_err() && !advertised.is_empty() {
                 dialled = port
-                    .open(
+                    .gate
+                    .dial(
                         advertised.into_iter().filter(|address| !address.is_wildcard()).collect(),
-                        &opening,
+                        opening.clone(),
                     )
                     .await;
             }
             let dialled = match dialled {
                 Ok(stream) if server > port.id => {
-                    drop(stream);
-                    sleep(CALL_BACK_WAIT).await;
+                    // An abrupt close could destroy the opening before it is read.
+                    tokio::join!(
+                        timeout(CALL_BACK_WAIT, super::socket::finish(stream.stream, &[])),
+                        sleep(CALL_BACK_WAIT)
+                    )
+                    .0
+                    .ok();
                     None
                 }
                 other => Some(other),
@@ -161,13 +169,7 @@ impl ElectionPort {
         });
     }
 
-    async fn open(&self, addresses: Vec<Endpoint>, opening: &[u8]) -> io::Result<TcpStream> {
-        let mut stream = socket::dial(addresses, &self.settings).await?;
-        // In one piece: Java reads the address with a single call.
-        stream.write_all(opening).await.map(|()| stream)
-    }
-
-    async fn run(&self, server: ServerId, mut stream: TcpStream) {
+    async fn run(&self, server: ServerId, mut stream: PeerStream) {
         let (sender, mut votes) = watch::channel(Vec::new());
         {
             // The lock keeps this link's news in order with that of the one it replaces.
@@ -189,34 +191,34 @@ impl ElectionPort {
     async fn exchange(
         &self,
         server: ServerId,
-        stream: &mut TcpStream,
+        peer: &mut PeerStream,
         votes: &mut watch::Receiver<Vec<u8>>,
     ) -> io::Result<()> {
-        socket::tune(stream, self.settings.keepalive)?;
         // These links have no heartbeat, and after a partition TCP alone may back off for minutes.
         #[cfg(target_os = "linux")]
-        socket2::SockRef::from(&*stream)
-            .set_tcp_user_timeout(Some(Duration::from_millis(self.settings.sync_limit_ms)))?;
-        let mut input = BytesMut::with_capacity(1024);
+        socket2::SockRef::from(peer.stream.tcp())
+            .set_tcp_user_timeout(Some(Duration::from_millis(self.gate.settings.sync_limit_ms)))?;
+        let limit = Duration::from_millis(self.gate.settings.sync_limit_ms);
         loop {
+            while let Some(mut frames) =
+                Frames::cut(&mut peer.input, MAX_NOTIFICATION).map_err(io::Error::other)?
+            {
+                // One turn, so that a stale vote is not acted on if its correction is here too.
+                let mut turn = self.hub.turn();
+                while let Some(notification) = frames.peek() {
+                    turn.notified(server, notification);
+                    frames.skip();
+                }
+            }
+            peer.input.reserve(4096);
             tokio::select! {
                 changed = votes.changed() => {
                     changed.map_err(io::Error::other)?;
                     let frame = votes.borrow_and_update().clone();
-                    timeout(Duration::from_millis(self.settings.sync_limit_ms), stream.write_all(&frame)).await??;
+                    timeout(limit, peer.send(&frame)).await??;
                 }
-                read = stream.read_buf(&mut input) => {
-                    if read? == 0 {
-                        return Err(io::ErrorKind::UnexpectedEof.into());
-                    }
-                    while let Some(mut frames) = Frames::cut(&mut input, MAX_NOTIFICATION).map_err(io::Error::other)? {
-                        // One turn, so that a stale vote is not acted on if its correction is here too.
-                        let mut turn = self.hub.turn();
-                        while let Some(notification) = frames.peek() {
-                            turn.notified(server, notification);
-                            frames.skip();
-                        }
-                    }
+                read = peer.stream.read_buf(&mut peer.input) => if read? == 0 {
+                    return Err(io::ErrorKind::UnexpectedEof.into());
                 }
             }
         }
@@ -224,11 +226,11 @@ impl ElectionPort {
 }
 
 /// The dialler's id, and the addresses at which it asks to be called back.
-async fn read_opening(stream: &mut TcpStream) -> io::Result<(ServerId, Vec<Endpoint>)> {
+async fn read_opening(mut stream: Stream) -> io::Result<(Stream, (ServerId, Vec<Endpoint>))> {
     let invalid = |what: &str| io::Error::new(io::ErrorKind::InvalidData, what);
     match stream.read_i64().await? {
         // ZooKeeper 3.4 sends its id alone.
-        id @ 0.. => Ok((id, Vec::new())),
+        id @ 0.. => Ok((stream, (id, Vec::new()))),
         OPENING_ONE_ADDRESS | OPENING_MANY_ADDRESSES => {
             let id = stream.read_i64().await?;
             let length = usize::try_from(stream.read_i32().await?)
@@ -237,12 +239,10 @@ async fn read_opening(stream: &mut TcpStream) -> io::Result<(ServerId, Vec<Endpo
             let mut address =
                 vec![0; length.ok_or_else(|| invalid("its address has a bad length"))?];
             stream.read_exact(&mut address).await?;
+            let addresses = String::from_utf8_lossy(&address);
             Ok((
-                id,
-                String::from_utf8_lossy(&address)
-                    .split('|')
-                    .filter_map(|address| address.parse().ok())
-                    .collect(),
+                stream,
+                (id, addresses.split('|').filter_map(|address| address.parse().ok()).collect()),
             ))
         }
         _ => Err(invalid("its protocol version is unknown")),

@@ -1,55 +1,56 @@
 //! One task for each link between a learner and its leader or observer master.
 
 use std::io;
+use std::net::SocketAddr;
 use std::sync::Arc;
 
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::io::AsyncReadExt;
 use tokio::net::TcpStream;
 
 use super::hub::{Hub, LinkSignal};
+use super::security::{PeerGate, PeerStream};
 use super::socket::{self, Outgoing};
-use crate::config::{Endpoint, EnsembleConfig};
+use crate::config::Endpoint;
+use crate::rate_limit::warn_rarely;
+use crate::tls::Stream;
 use crate::zab::{LinkId, Port};
 
 const READ_SIZE: usize = 256 * 1024;
 
 pub async fn accept_link(
     hub: Arc<Hub>,
-    settings: Arc<EnsembleConfig>,
-    stream: TcpStream,
+    gate: Arc<PeerGate>,
+    tcp: TcpStream,
+    from: SocketAddr,
     port: Port,
 ) {
+    let peer = match gate.accept(tcp, |stream| async { Ok((stream, ())) }).await {
+        Ok((peer, ())) => peer,
+        Err(error) => return warn_rarely!("Refused a learner at {from}: {error}"),
+    };
     let link = {
         let mut turn = hub.turn();
         let link = turn.link_accepted(port);
         turn.register(link);
         link
     };
-    run(&hub, &settings, link, stream).await;
+    run(&hub, link, peer).await;
 }
 
-pub async fn dial_link(
-    hub: Arc<Hub>,
-    settings: Arc<EnsembleConfig>,
-    link: LinkId,
-    addresses: Vec<Endpoint>,
-) {
-    match socket::dial(addresses, &settings).await {
-        Ok(stream) => {
+pub async fn dial_link(hub: Arc<Hub>, gate: Arc<PeerGate>, link: LinkId, addresses: Vec<Endpoint>) {
+    match gate.dial(addresses, Vec::new()).await {
+        Ok(peer) => {
             hub.turn().link_opened(link);
-            run(&hub, &settings, link, stream).await;
+            run(&hub, link, peer).await;
         }
         Err(error) => hub.turn().link_closed(link, &error.to_string()),
     }
 }
 
-async fn run(hub: &Hub, settings: &EnsembleConfig, link: LinkId, mut stream: TcpStream) {
+async fn run(hub: &Hub, link: LinkId, PeerStream { mut stream, input }: PeerStream) {
     let Some(signal) = hub.signal(link) else { return };
-    let exchanged = async {
-        socket::tune(&stream, settings.keepalive)?;
-        exchange(hub, link, &signal, &mut stream).await
-    };
-    match exchanged.await {
+    hub.turn().link_received(link, &input);
+    match exchange(hub, link, &signal, &mut stream).await {
         Ok(last) => socket::finish(stream, &last).await,
         Err(error) => hub.turn().link_closed(link, &error.to_string()),
     }
@@ -60,9 +61,9 @@ async fn exchange(
     hub: &Hub,
     link: LinkId,
     signal: &LinkSignal,
-    stream: &mut TcpStream,
+    stream: &mut Stream,
 ) -> io::Result<Vec<u8>> {
-    let (mut reader, mut writer) = stream.split();
+    let (mut reader, mut writer) = tokio::io::split(stream);
     let (mut input, mut outgoing) = (Vec::with_capacity(READ_SIZE), Outgoing::default());
     let (mut has_output, mut is_held) = (true, false);
     let mut pressure = hub.pressure();
@@ -73,7 +74,7 @@ async fn exchange(
         }
         // Not biased: neither direction may starve the other.
         tokio::select! {
-            written = writer.write(outgoing.unsent()), if !outgoing.unsent().is_empty() => outgoing.advance(written?),
+            sent = outgoing.send(&mut writer), if outgoing.is_pending() => sent?,
             () = signal.wake.notified() => match signal.farewell.lock().take() {
                 Some(last) => return Ok([outgoing.unsent(), &last].concat()),
                 None => has_output = true,

@@ -57,19 +57,24 @@ pub async fn accept_forever(listener: TcpListener, mut serve: impl FnMut(TcpStre
     }
 }
 
-/// Dials all addresses together, and keeps the first that answers.
-pub async fn dial(addresses: Vec<Endpoint>, settings: &EnsembleConfig) -> io::Result<TcpStream> {
+/// Dials all addresses together, and keeps the first that answers, with its host.
+pub async fn dial(
+    addresses: Vec<Endpoint>,
+    settings: &EnsembleConfig,
+) -> io::Result<(TcpStream, String)> {
     let mut dials: JoinSet<_> = addresses
         .into_iter()
-        .map(|address| TcpStream::connect((address.host, address.port)))
+        .map(|Endpoint { host, port }| async move {
+            TcpStream::connect((host.as_str(), port)).await.map(|stream| (stream, host))
+        })
         .collect();
     let first = async {
         let mut failure = io::ErrorKind::AddrNotAvailable.into();
         while let Some(dialled) = dials.join_next().await {
             match dialled? {
                 // Dialling a free local port over and over can connect a socket to itself.
-                Ok(stream) if stream.local_addr()? == stream.peer_addr()? => {}
-                Ok(stream) => return Ok(stream),
+                Ok((stream, _)) if stream.local_addr()? == stream.peer_addr()? => {}
+                Ok(dialled) => return Ok(dialled),
                 Err(error) => failure = error,
             }
         }
@@ -105,6 +110,8 @@ pub async fn finish(mut stream: impl AsyncRead + AsyncWrite + Unpin, last: &[u8]
 pub struct Outgoing {
     bytes: Vec<u8>,
     sent: usize,
+    /// TLS may be holding bytes that the socket would not take.
+    is_unflushed: bool,
 }
 
 impl Outgoing {
@@ -112,15 +119,28 @@ impl Outgoing {
         &self.bytes[self.sent..]
     }
 
-    pub fn advance(&mut self, count: usize) {
-        self.sent += count;
+    pub fn is_pending(&self) -> bool {
+        self.is_unflushed || !self.unsent().is_empty()
+    }
+
+    /// Makes some progress. It may be cancelled at any point.
+    pub async fn send(&mut self, writer: &mut (impl AsyncWrite + Unpin)) -> io::Result<()> {
+        if !self.unsent().is_empty() {
+            self.sent += writer.write(&self.bytes[self.sent..]).await?;
+            self.is_unflushed = true;
+        }
+        if self.unsent().is_empty() {
+            writer.flush().await?;
+            self.is_unflushed = false;
+        }
+        Ok(())
     }
 
     /// The buffer, emptied for refilling, once all of it has been sent.
     pub fn spare(&mut self) -> Option<&mut Vec<u8>> {
         /// A buffer is not kept at a size that one burst gave it.
         const ALWAYS_KEPT: usize = 16 * 1024;
-        if !self.unsent().is_empty() {
+        if self.is_pending() {
             return None;
         }
         if self.bytes.capacity() > ALWAYS_KEPT.max(self.sent * 16) && self.sent > 0 {

@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use super::{Client, Shared, State, Watchers};
+use crate::audit;
 use crate::jute::Jute;
 use crate::proto::client::{DataResponse, EventKind};
 use crate::proto::multi::{self, MultiHeader};
 use crate::proto::txn::Txn;
-use crate::proto::{ErrorCode, Zxid, op};
+use crate::proto::{ErrorCode, SessionId, Zxid, op};
 use crate::rate_limit::warn_rarely;
 use crate::session::Millis;
 use crate::tree::{Acl, Observer, Outcome};
@@ -38,6 +39,8 @@ impl Finish {
             zxid: txn.zxid(),
             reply: writer.map(|_| &mut self.reply),
             in_multi: view.header.op == op::MULTI,
+            audited_session: (shared.config.access.audit && view.header.op == op::CLOSE_SESSION)
+                .then_some(view.header.session),
             error: ErrorCode::OK,
         };
         state.database.apply(&view, &mut effects);
@@ -85,6 +88,7 @@ impl Finish {
             zxid: state.database.last_zxid,
             reply: None,
             in_multi: false,
+            audited_session: None,
             error: ErrorCode::OK,
         };
         state.database.show_config(text, version, wall_ms, &mut effects);
@@ -98,12 +102,17 @@ struct Effects<'a> {
     zxid: Zxid,
     reply: Option<&'a mut Vec<u8>>,
     in_multi: bool,
+    /// The session that is closing, if its nodes are to be in the audit log.
+    audited_session: Option<SessionId>,
     error: ErrorCode,
 }
 
 impl Observer for Effects<'_> {
     #[inline]
     fn changed(&mut self, kind: EventKind, path: &[u8], acl: &Acl) {
+        if let (Some(session), EventKind::Deleted) = (self.audited_session, kind) {
+            audit::ephemeral_deleted(session, path);
+        }
         for watcher in self.watchers.watches.fire(kind, path) {
             let client = self.watchers.clients.get(&watcher);
             self.to_wake

@@ -72,6 +72,7 @@ impl ErrorCode {
     pub const EPHEMERAL_ON_LOCAL_SESSION: Self = Self { value: -120 };
     pub const NO_WATCHER: Self = Self { value: -121 };
     pub const RECONFIG_DISABLED: Self = Self { value: -123 };
+    pub const LOGIN_REQUIRED: Self = Self { value: -124 };
     pub const QUOTA_EXCEEDED: Self = Self { value: -125 };
 }
 

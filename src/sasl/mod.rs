@@ -16,10 +16,10 @@ mod packet;
 mod peer;
 mod principal;
 mod rules;
-mod settings;
 #[cfg(test)]
 mod tests;
 
+pub use crate::config::SaslSettings as Settings;
 pub use client::{ClientLogins, Exchange, Step};
 pub use error::SaslError;
 pub use kerberos::select_krb5_conf;
@@ -27,4 +27,3 @@ pub use mechanism::MAX_TOKEN;
 pub use packet::AuthPacket;
 pub use peer::{Accepting, Dialling, Outcome, PeerAcceptor, PeerDialler, Turn};
 pub use principal::is_valid_id;
-pub use settings::Settings;

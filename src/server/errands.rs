@@ -28,12 +28,7 @@ impl Errands {
             match (effect, self.listeners.peers()) {
                 (Effect::Run(task), _) => self.start(task),
                 (Effect::Dial { link, addresses, .. }, Some(peers)) => {
-                    tokio::spawn(dial_link(
-                        self.hub.clone(),
-                        peers.settings.clone(),
-                        link,
-                        addresses,
-                    ));
+                    tokio::spawn(dial_link(self.hub.clone(), peers.gate.clone(), link, addresses));
                 }
                 (Effect::Notify { server, notification }, Some(peers)) => {
                     peers.votes.notify(server, notification)

@@ -10,7 +10,7 @@ use tokio::task::JoinHandle;
 
 use super::ServerError;
 use crate::config::{Config, Endpoint, EnsembleConfig, Member, Membership};
-use crate::net::{ClientPort, ElectionPort, Hub, accept_forever, accept_link, listen};
+use crate::net::{ClientPort, ElectionPort, Hub, PeerGate, accept_forever, accept_link, listen};
 use crate::pipeline::Shared;
 use crate::rate_limit::warn_rarely;
 use crate::zab::Port;
@@ -27,7 +27,7 @@ enum Service {
 
 /// What only a member of an ensemble has.
 pub struct Peers {
-    pub settings: Arc<EnsembleConfig>,
+    pub gate: Arc<PeerGate>,
     pub votes: Arc<ElectionPort>,
 }
 
@@ -36,19 +36,22 @@ pub struct Listeners {
     shared: Arc<Shared>,
     clients: Arc<ClientPort>,
     peers: Option<Peers>,
-    for_clients: (Endpoint, JoinHandle<()>),
+    for_clients: Option<(Endpoint, JoinHandle<()>)>,
     for_peers: HashMap<(Service, Endpoint), JoinHandle<()>>,
 }
 
-pub async fn bind_clients(
-    endpoint: &Endpoint,
-    config: &Config,
-) -> Result<TcpListener, ServerError> {
-    listen(endpoint, config.client.backlog).await.map_err(|cause| ServerError::Listen {
-        what: "clients",
-        endpoint: endpoint.clone(),
-        cause,
-    })
+/// The plain client port and the secure one, where they are configured.
+pub async fn bind_clients(config: &Config) -> Result<[Option<TcpListener>; 2], ServerError> {
+    let mut sockets = [None, None];
+    for (socket, endpoint) in
+        sockets.iter_mut().zip([&config.client.listen, &config.security.secure_listen])
+    {
+        let Some(endpoint) = endpoint else { continue };
+        let failed =
+            |cause| ServerError::Listen { what: "clients", endpoint: endpoint.clone(), cause };
+        *socket = Some(listen(endpoint, config.client.backlog).await.map_err(failed)?);
+    }
+    Ok(sockets)
 }
 
 impl Listeners {
@@ -56,16 +59,30 @@ impl Listeners {
         hub: Arc<Hub>,
         shared: Arc<Shared>,
         clients: Arc<ClientPort>,
-        client_socket: TcpListener,
+        sockets: [Option<TcpListener>; 2],
+        gate: Option<Arc<PeerGate>>,
     ) -> Self {
         let config = &shared.config;
-        let peers = config.ensemble.clone().map(Arc::new).map(|settings| Peers {
-            votes: ElectionPort::new(config.server_id, hub.clone(), settings.clone()),
-            settings,
+        let peers = gate.map(|gate| Peers {
+            votes: ElectionPort::new(config.server_id, hub.clone(), gate.clone()),
+            gate,
         });
-        let for_clients =
-            (config.client.listen.clone(), serve_clients(clients.clone(), client_socket));
-        Self { hub, shared, clients, peers, for_clients, for_peers: HashMap::new() }
+        *clients.ports.lock() =
+            sockets.each_ref().map(|socket| Some(socket.as_ref()?.local_addr().ok()?.port()));
+        let [plain, secure] = sockets;
+        if let Some(socket) = secure {
+            tokio::spawn(accept_forever(socket, client_service(&clients, true)));
+        }
+        let plain = plain
+            .map(|socket| tokio::spawn(accept_forever(socket, client_service(&clients, false))));
+        Self {
+            for_clients: config.client.listen.clone().zip(plain),
+            hub,
+            shared,
+            clients,
+            peers,
+            for_peers: HashMap::new(),
+        }
     }
 
     pub fn peers(&self) -> Option<&Peers> {
@@ -80,15 +97,17 @@ impl Listeners {
     ) -> Result<(), ServerError> {
         let peers = self.peers.as_ref().expect("only an ensemble has members");
         pending.into_iter().chain([active]).for_each(|members| peers.votes.learn(members));
+        peers.gate.set_members(pending.into_iter().chain([active]));
         let Some(own) = active.member(self.shared.config.server_id) else { return Ok(()) };
-        let (is_first, wanted) = (self.for_peers.is_empty(), peer_endpoints(own, &peers.settings));
+        let (is_first, wanted) =
+            (self.for_peers.is_empty(), peer_endpoints(own, &peers.gate.settings));
         for (_, task) in
             self.for_peers.extract_if(|key, _| !wanted.contains(key)).collect::<Vec<_>>()
         {
             end(task).await;
         }
         if is_first {
-            await_election_port(&wanted, peers.settings.bind_retries).await?;
+            await_election_port(&wanted, peers.gate.settings.bind_retries).await?;
         }
         for key in wanted {
             if !self.for_peers.contains_key(&key) {
@@ -98,30 +117,32 @@ impl Listeners {
                 self.for_peers.insert(key, task);
             }
         }
+        let present = self.for_clients.as_ref().map(|(endpoint, _)| endpoint);
         if let Some(endpoint) =
-            own.client.clone().filter(|endpoint| !is_first && *endpoint != self.for_clients.0)
+            own.client.clone().filter(|endpoint| !is_first && Some(endpoint) != present)
         {
-            self.for_clients.1.abort();
-            let _ = (&mut self.for_clients.1).await;
-            let (clients, backlog) = (self.clients.clone(), self.shared.config.client.backlog);
-            let task = keep_listening("clients", endpoint.clone(), backlog, move |stream, peer| {
-                clients.accept(stream, peer)
-            });
-            self.for_clients = (endpoint, task.await);
+            if let Some((_, task)) = self.for_clients.take() {
+                end(task).await;
+            }
+            self.clients.ports.lock()[0] = Some(endpoint.port);
+            let (backlog, serve) =
+                (self.shared.config.client.backlog, client_service(&self.clients, false));
+            self.for_clients =
+                Some((endpoint.clone(), keep_listening("clients", endpoint, backlog, serve).await));
         }
         Ok(())
     }
 
     fn peer_service(&self, service: Service) -> impl FnMut(TcpStream, SocketAddr) + Send + use<> {
-        let Peers { settings, votes } = self.peers.as_ref().expect("only an ensemble has peers");
-        let (hub, settings, votes) = (self.hub.clone(), settings.clone(), votes.clone());
-        move |stream, _| {
+        let Peers { gate, votes } = self.peers.as_ref().expect("only an ensemble has peers");
+        let (hub, gate, votes) = (self.hub.clone(), gate.clone(), votes.clone());
+        move |stream, from| {
             let port = match service {
-                Service::Votes => return votes.accept(stream),
+                Service::Votes => return votes.accept(stream, from),
                 Service::Followers => Port::Quorum,
                 Service::Observers => Port::ObserverMaster,
             };
-            tokio::spawn(accept_link(hub.clone(), settings.clone(), stream, port));
+            tokio::spawn(accept_link(hub.clone(), gate.clone(), stream, from, port));
         }
     }
 }
@@ -193,8 +214,12 @@ fn peer_endpoints(own: &Member, settings: &EnsembleConfig) -> Vec<(Service, Endp
     endpoints
 }
 
-fn serve_clients(clients: Arc<ClientPort>, socket: TcpListener) -> JoinHandle<()> {
-    tokio::spawn(accept_forever(socket, move |stream, peer| clients.accept(stream, peer)))
+fn client_service(
+    clients: &Arc<ClientPort>,
+    is_secure_port: bool,
+) -> impl FnMut(TcpStream, SocketAddr) + Send + use<> {
+    let clients = clients.clone();
+    move |tcp, peer| clients.accept(tcp, peer, is_secure_port)
 }
 
 /// Returns once the task's port is free.

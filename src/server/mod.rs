@@ -10,9 +10,12 @@ use std::time::{Duration, Instant};
 
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::config::{Config, Endpoint};
-use crate::net::{ClientPort, Hub};
+use crate::audit::{self, Verdict};
+use crate::config::tls::ClientAuth;
+use crate::config::{Config, Endpoint, EnsembleConfig, Member, PeerLogin};
+use crate::net::{ClientGate, ClientPort, Hub, PeerGate, SecurityError};
 use crate::pipeline::Shared;
+use crate::sasl;
 use crate::storage::{Directory, OsDisk, Recovered, Storage, StorageError};
 use crate::zab::{Limits, Start};
 use disk::DiskThread;
@@ -29,6 +32,8 @@ pub enum ServerError {
     Storage(#[from] StorageError),
     #[error("cannot listen for {what} on {endpoint}: {cause}")]
     Listen { what: &'static str, endpoint: Endpoint, cause: std::io::Error },
+    #[error(transparent)]
+    Security(#[from] SecurityError),
     #[error("cannot start: {0}")]
     System(#[from] std::io::Error),
 }
@@ -37,6 +42,7 @@ impl ServerError {
     /// The status with which ZooKeeper would exit.
     pub fn exit_code(&self) -> u8 {
         match self {
+            Self::Security(_) => 2,
             Self::Storage(_) => 3,
             Self::Listen { what: listeners::VOTES, .. } => 14,
             Self::Listen { .. } | Self::System(_) => 1,
@@ -46,18 +52,27 @@ impl ServerError {
 
 /// Serves until SIGTERM or SIGINT. `listening` is told where clients can connect.
 pub fn run(config: Config, listening: impl FnOnce(SocketAddr)) -> Result<(), ServerError> {
+    sasl::select_krb5_conf(&config.security.sasl).map_err(SecurityError::from)?;
+    let is_audited = config.access.audit;
     raise_descriptor_limit();
     let runtime =
         tokio::runtime::Builder::new_multi_thread().enable_all().thread_name("net").build()?;
     let outcome = runtime.block_on(serve(config, listening));
-    runtime.shutdown_background();
+    runtime.shutdown_timeout(FLUSH_LIMIT);
+    if is_audited {
+        audit::server("serverStop", Verdict::Invoked);
+    }
     outcome
 }
 
 async fn serve(config: Config, listening: impl FnOnce(SocketAddr)) -> Result<(), ServerError> {
     // A taken port often means that a Java server, which no lock keeps out, is using the directory.
-    let client_socket = listeners::bind_clients(&config.client.listen, &config).await?;
-    let address = client_socket.local_addr()?;
+    let sockets = listeners::bind_clients(&config).await?;
+    let address = sockets.iter().flatten().next().expect("the settings need one").local_addr()?;
+    let client_gate = ClientGate::load(&config)?;
+    let peer_gate =
+        config.ensemble.as_ref().map(|ensemble| PeerGate::load(&config, ensemble)).transpose()?;
+    warn_of_open_peer_ports(&config);
     let began = Instant::now();
     let (storage, Recovered { database, epochs, since_snapshot }) =
         Storage::open(Directory::new(Arc::new(OsDisk), &config))?;
@@ -81,8 +96,12 @@ async fn serve(config: Config, listening: impl FnOnce(SocketAddr)) -> Result<(),
         random,
     });
     let mut disk = DiskThread::start(hub.clone(), storage, &shared.config)?;
-    let clients = ClientPort::new(hub.clone(), shared.clone(), directory.clone());
-    let listeners = Listeners::new(hub.clone(), shared.clone(), clients.clone(), client_socket);
+    let clients = ClientPort::new(hub.clone(), shared.clone(), directory.clone(), client_gate);
+    if shared.config.access.audit {
+        audit::server("serverStart", Verdict::Success);
+    }
+    let listeners =
+        Listeners::new(hub.clone(), shared.clone(), clients.clone(), sockets, peer_gate);
     let mut errands =
         tokio::spawn(Errands { hub: hub.clone(), shared, directory, listeners }.run(effects));
     tokio::spawn({
@@ -103,6 +122,23 @@ async fn serve(config: Config, listening: impl FnOnce(SocketAddr)) -> Result<(),
     hub.turn().stop();
     wait_until(FLUSH_LIMIT, || !clients.has_unsent_replies()).await;
     Ok(disk.stop().await?)
+}
+
+fn warn_of_open_peer_ports(config: &Config) {
+    let security = &config.security;
+    let demands_certificate =
+        security.peer_tls.as_ref().is_some_and(|tls| tls.settings.client_auth == ClientAuth::Need);
+    let is_guarded = security.peer_login == PeerLogin::Required
+        || (demands_certificate && !security.unifies_peer_ports);
+    let is_exposed = |ensemble: &EnsembleConfig| {
+        let own = ensemble.membership.member(config.server_id).map(Member::quorum_endpoints);
+        ensemble.listen_on_all_ips || own.iter().flatten().any(|endpoint| !endpoint.is_loopback())
+    };
+    if !is_guarded && config.ensemble.as_ref().is_some_and(is_exposed) {
+        tracing::warn!(
+            "Anyone who can reach the peer ports can read and change all data; see sslQuorum and quorum.auth.serverRequireSasl"
+        );
+    }
 }
 
 async fn wait_until(limit: Duration, condition: impl Fn() -> bool) {

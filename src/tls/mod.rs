@@ -11,7 +11,6 @@ pub mod fuzz;
 mod host_name;
 mod identity;
 mod name_syntax;
-mod settings;
 mod store;
 mod stream;
 mod subject;
@@ -21,8 +20,10 @@ mod tests;
 mod trust;
 mod watched;
 
+pub use crate::config::tls::{
+    ClientAuth, NameMismatch, Store, StoreFormat, TlsSettings as Settings,
+};
 pub use context::Context;
 pub use error::{FileProblem, TlsError};
 pub use name_syntax::is_valid_subject;
-pub use settings::{ClientAuth, NameMismatch, Settings, Store, StoreFormat};
 pub use stream::Stream;

@@ -3,6 +3,7 @@
 mod clients;
 mod fixtures;
 mod lifecycle;
+mod mutation;
 mod simulation;
 mod storage;
 mod support;

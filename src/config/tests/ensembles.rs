@@ -33,7 +33,10 @@ fn one_voter_is_standalone_unless_that_is_disabled() {
     let line = "initLimit=5\nsyncLimit=2\nserver.1=localhost:2888:3888;2185 ";
     let load = |lines: &str| Site::new().load_lines(lines, &Flags::default()).unwrap().config;
     let alone = load(line);
-    assert_eq!((alone.ensemble, alone.client.listen), (None, Endpoint::new("0.0.0.0", 2185)));
+    assert_eq!(
+        (alone.ensemble, alone.client.listen.clone().unwrap()),
+        (None, Endpoint::new("0.0.0.0", 2185))
+    );
     assert!(load(&format!("{line}\nstandaloneEnabled=false")).ensemble.is_some());
 }
 
@@ -41,7 +44,8 @@ fn one_voter_is_standalone_unless_that_is_disabled() {
 fn the_client_address_must_agree_with_the_server_line() {
     let listen = |settings: &str, client: &str| {
         let lines = format!("{settings}\nserver.1=a:1:2;{client}");
-        load_with(&lines, &Flags::default()).map(|loaded| loaded.config.client.listen.to_string())
+        load_with(&lines, &Flags::default())
+            .map(|loaded| loaded.config.client.listen.clone().unwrap().to_string())
     };
     assert_eq!(listen("", "127.0.0.1:2181").unwrap(), "127.0.0.1:2181");
     assert_eq!(listen("clientPortAddress=localhost", "[::1]:2181").unwrap(), "[::1]:2181");

@@ -61,7 +61,7 @@ fn without_a_file_every_key_is_a_flag() {
     let flags = defines(&["zookeeper.clientPort=0", "dataDir=/srv/data", "snapCount=9"]);
     let Loaded { config, warnings } = load(Source::Defaults, &flags).unwrap();
     assert_eq!(warnings, [""; 0]);
-    assert_eq!(config.client.listen, Endpoint::new("127.0.0.1", 0));
+    assert_eq!(config.client.listen.clone().unwrap(), Endpoint::new("127.0.0.1", 0));
     assert_eq!((config.storage.data_dir, config.storage.snap_count), ("/srv/data".into(), 9));
 }
 
@@ -72,7 +72,7 @@ fn arguments_give_port_directory_tick_and_limit() {
         load(Source::Arguments(arguments), &Flags::default()).map_err(|error| error.to_string())
     };
     let config = load("2182 /srv/data 500 7").unwrap().config;
-    assert_eq!(config.client.listen, Endpoint::new("0.0.0.0", 2182));
+    assert_eq!(config.client.listen.clone().unwrap(), Endpoint::new("0.0.0.0", 2182));
     assert_eq!((config.tick_ms, config.client.max_per_address), (500, 7));
     assert_has(&load("2182").unwrap_err(), "port dataDir [tickTime [maxClientCnxns]]");
     assert_has(&load("/srv/data 2182").unwrap_err(), "command line: clientPort:");

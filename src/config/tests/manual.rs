@@ -122,7 +122,7 @@ fn both_examples_mean_the_same_and_stay_on_loopback() {
         Config { file: None, ..loaded.config }
     });
     assert_eq!(cfg, toml);
-    assert_eq!(cfg.client.listen.to_string(), "127.0.0.1:2181");
+    assert_eq!(cfg.client.listen.clone().unwrap().to_string(), "127.0.0.1:2181");
 }
 
 #[test]

@@ -84,7 +84,7 @@ fn a_withdrawn_proposal_is_gone_after_a_restart() {
     apply(files(&config).propose(None));
     let restarted = restart(&site, "zoo.cfg");
     assert_eq!(restarted.ensemble.unwrap().pending, None);
-    assert_eq!(restarted.client.listen.port, 2181);
+    assert_eq!(restarted.client.listen.clone().unwrap().port, 2181);
 }
 
 #[test]

@@ -3,13 +3,14 @@
 use super::*;
 use crate::config::setting::{Kind, Status};
 use crate::config::table::TABLE;
+use crate::config::tls;
 
 #[test]
 fn defaults_are_zookeepers_but_on_loopback() {
     let config = Config::default();
     assert_eq!(load(Source::Defaults, &Flags::default()).unwrap().config, config);
     let Config { client, storage, data, access, .. } = &config;
-    assert_eq!(client.listen, Endpoint::new("127.0.0.1", 2181));
+    assert_eq!(client.listen.clone().unwrap(), Endpoint::new("127.0.0.1", 2181));
     assert_eq!((client.min_session_timeout_ms, client.max_session_timeout_ms), (6_000, 60_000));
     assert_eq!((client.max_per_address, client.max_total, client.backlog), (60, 0, None));
     assert_eq!(storage.log_dir, PathBuf::from("./rookery-data"));
@@ -22,8 +23,6 @@ fn defaults_are_zookeepers_but_on_loopback() {
 #[test]
 fn every_honoured_switch_and_number_changes_the_config() {
     let site = Site::new();
-    let base = format!("clientPort=1\n{THREE_SERVERS}");
-    let unchanged = site.load_lines(&base, &Flags::default()).unwrap().config;
     for setting in TABLE.iter().filter(|setting| setting.status == Status::Honoured) {
         let value = match (setting.kind, setting.default) {
             (Kind::Decimal(..) | Kind::Integer(..), _) => "7777",
@@ -33,6 +32,20 @@ fn every_honoured_switch_and_number_changes_the_config() {
             (Kind::YesNo, _) => "yes",
             _ => continue,
         };
+        let needs = match setting.key {
+            "sessionRequireClientSASLAuth" => {
+                "authProvider.1=org.apache.zookeeper.server.auth.SASLAuthenticationProvider"
+            }
+            "enforce.auth.enabled" => "enforce.auth.schemes=ip",
+            "quorum.auth.learnerRequireSasl" => "quorum.auth.enableSasl=true",
+            "quorum.auth.serverRequireSasl" => {
+                "quorum.auth.enableSasl=true\nquorum.auth.learnerRequireSasl=true"
+            }
+            "sslQuorumReloadCertFiles" | "fips-mode" => "sslQuorum=true",
+            _ => "secureClientPort=2",
+        };
+        let base = format!("clientPort=1\n{needs}\n{THREE_SERVERS}");
+        let unchanged = site.load_lines(&base, &Flags::default()).unwrap().config;
         let line = format!("{}={value}", setting.key);
         let loaded = site.load_lines(&format!("{base}{line}"), &defines(&[&line])).unwrap();
         assert_ne!(loaded.config, unchanged, "{line}");
@@ -55,7 +68,7 @@ fn special_numbers_keep_their_meaning() {
     assert_eq!(config("snapSizeLimitInKb=-1").storage.snap_bytes, None);
     assert_eq!(config("jute.maxbuffer.extrasize=1").data.max_record, 0xfffff + 1024);
     assert_eq!(config("tickTime=100\nminSessionTimeout=-1").client.min_session_timeout_ms, 200);
-    assert_eq!(config("clientPort=0").client.listen, Endpoint::new("0.0.0.0", 0));
+    assert_eq!(config("clientPort=0").client.listen.clone().unwrap(), Endpoint::new("0.0.0.0", 0));
     let raised = load_with("autopurge.snapRetainCount=1", &Flags::default()).unwrap();
     assert_eq!(raised.config.storage.retain_snapshots, 3);
     assert_has(&raised.warnings[0], "1 is raised to 3");
@@ -157,7 +170,11 @@ fn java_classes_without_a_counterpart_are_refused() {
     let provider = |scheme| {
         format!("authProvider.1=org.apache.zookeeper.server.auth.{scheme}AuthenticationProvider")
     };
-    for line in [provider("SASL"), provider("X509"), "serverCnxnFactory=com.example.Own".into()] {
+    for line in [
+        provider("Key"),
+        "audit.impl.class=com.example.Own".into(),
+        "serverCnxnFactory=com.example.Own".into(),
+    ] {
         assert_has(&error(&line), "no counterpart of the Java class");
     }
     let lines = format!("{}\nDigestAuthenticationProvider.enabled=false", provider("Digest"));
@@ -195,5 +212,55 @@ fn endpoints_bracket_ipv6() {
     for text in ["host", "::1:2181", "[::1:2181", ":1", "host:", "host:65536", "a b:1"] {
         assert!(text.parse::<Endpoint>().is_err(), "{text}");
     }
-    assert_eq!(config("clientPortAddress=::1").client.listen, Endpoint::new("::1", 2181));
+    assert_eq!(
+        config("clientPortAddress=::1").client.listen.clone().unwrap(),
+        Endpoint::new("::1", 2181)
+    );
+}
+
+#[test]
+fn peers_have_their_own_tls_keys_and_defaults() {
+    let lines = "sslQuorum=true\nsecureClientPort=2281\nssl.keyStore.location=a.jks\n\
+                 ssl.quorum.keyStore.location=b.pem\nssl.quorum.ciphersuites=A, B\nssl.clientAuth=WANT";
+    let security = config(lines).security;
+    let (client, peer) =
+        (security.client_tls.unwrap().settings, security.peer_tls.unwrap().settings);
+    assert_eq!(
+        [client.key_store.location, peer.key_store.location],
+        ["a.jks", "b.pem"].map(|name| Some(name.into()))
+    );
+    assert_eq!(
+        (client.cipher_suites.len(), peer.cipher_suites),
+        (0, vec!["A".to_owned(), "B".to_owned()])
+    );
+    assert_eq!(
+        [client.client_auth, peer.client_auth],
+        [tls::ClientAuth::Want, tls::ClientAuth::Need]
+    );
+    assert_eq!(
+        [client.client_hostname_verification, peer.client_hostname_verification],
+        [false, true]
+    );
+    assert_has(
+        &warnings("ssl.quorum.keystore.location=x"),
+        "did you mean ssl.quorum.keyStore.location",
+    );
+    assert_has(&warnings("ssl.quorum.keyStore.location=x"), "no effect: neither sslQuorum");
+    assert_has(&error("ssl.quorum.context.supplier.class=com.example.Own"), "asks for");
+}
+
+#[test]
+fn a_demand_for_logins_that_cannot_work_stops_start_up() {
+    assert_has(&error("sessionRequireClientSASLAuth=true"), "turns on the scheme \"sasl\"");
+    assert_has(&error("enforce.auth.enabled=true"), "enforce.auth.schemes: is not set");
+    assert_has(
+        &error("quorum.auth.serverRequireSasl=true"),
+        "needs quorum.auth.learnerRequireSasl=true",
+    );
+    assert_eq!(
+        config("enforce.auth.enabled=true\nenforce.auth.schemes=digest, ip")
+            .access
+            .required_schemes,
+        ["digest", "ip"]
+    );
 }

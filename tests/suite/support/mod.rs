@@ -4,3 +4,4 @@ pub mod disk;
 pub mod ledger;
 pub mod requests;
 pub mod server;
+pub mod targets;

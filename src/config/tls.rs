@@ -2,10 +2,11 @@
 
 use std::path::PathBuf;
 
-use crate::config::Secret;
+use super::Secret;
+use super::settings::Settings;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Settings {
+pub struct TlsSettings {
     pub key_store: Store,
     /// The PEM chain for a PEM key store that holds only the key.
     pub certificate_file: Option<PathBuf>,
@@ -31,7 +32,7 @@ pub struct Settings {
 }
 
 /// ZooKeeper's defaults under `ssl.`.
-impl Default for Settings {
+impl Default for TlsSettings {
     fn default() -> Self {
         Self {
             key_store: Store::default(),
@@ -52,7 +53,56 @@ impl Default for Settings {
     }
 }
 
-impl Settings {
+impl TlsSettings {
+    pub(super) fn for_clients(settings: &Settings) -> Self {
+        // ZooKeeper's client port takes no notice of `ssl.protocol`.
+        Self { protocol: None, ..Self::read(settings, "ssl.", Self::default()) }
+    }
+
+    pub(super) fn for_peers(settings: &Settings) -> Self {
+        let name_mismatch =
+            if settings.switch("fips-mode") { NameMismatch::Log } else { NameMismatch::Refuse };
+        Self::read(settings, "ssl.quorum.", Self { name_mismatch, ..Self::quorum() })
+    }
+
+    fn read(settings: &Settings, prefix: &str, defaults: Self) -> Self {
+        let text = |key: &str| settings.filled(&format!("{prefix}{key}"));
+        let path = |key: &str| text(key).map(PathBuf::from);
+        let switch = |key: &str, default| {
+            settings.optional_switch(&format!("{prefix}{key}")).unwrap_or(default)
+        };
+        let store = |name: &str| Store {
+            location: path(&format!("{name}.location")),
+            format: text(&format!("{name}.type")).and_then(|name| StoreFormat::from_name(&name)),
+            password: text(&format!("{name}.password")).map(Secret::new),
+            password_path: path(&format!("{name}.passwordPath")),
+        };
+        Self {
+            key_store: store("keyStore"),
+            certificate_file: path("keyStore.certificateFile"),
+            trust_store: store("trustStore"),
+            protocol: text("protocol"),
+            enabled_protocols: settings.list(&format!("{prefix}enabledProtocols")),
+            cipher_suites: settings.list(&format!("{prefix}ciphersuites")),
+            client_auth: text("clientAuth")
+                .and_then(|name| ClientAuth::from_name(&name))
+                .unwrap_or(defaults.client_auth),
+            hostname_verification: switch("hostnameVerification", defaults.hostname_verification),
+            client_hostname_verification: switch(
+                "clientHostnameVerification",
+                defaults.client_hostname_verification,
+            ),
+            allow_reverse_dns_lookup: switch(
+                "allowReverseDnsLookup",
+                defaults.allow_reverse_dns_lookup,
+            ),
+            name_mismatch: defaults.name_mismatch,
+            crl: switch("crl", defaults.crl),
+            crl_file: path("crlFile"),
+            ocsp: switch("ocsp", defaults.ocsp),
+        }
+    }
+
     /// ZooKeeper's defaults under `ssl.quorum.`. Its default `fips-mode` skips the check of peers'
     /// names, so working ensembles may have certificates that would fail it.
     pub fn quorum() -> Self {

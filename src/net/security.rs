@@ -1,0 +1,292 @@
+//! What stands before each port: TLS, and SASL logins.
+
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::{Buf, BytesMut};
+use parking_lot::Mutex;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
+
+use super::handshakes::Handshakes;
+use super::socket;
+use crate::config::{Config, Endpoint, EnsembleConfig, Membership, PeerLogin, TlsUse};
+use crate::sasl::{
+    self, AuthPacket, ClientLogins, Exchange, Outcome, PeerAcceptor, PeerDialler, SaslError, Turn,
+};
+use crate::tls::{Context, Stream, TlsError};
+
+const RELOAD_INTERVAL: Duration = Duration::from_secs(2);
+
+#[derive(Debug, thiserror::Error)]
+pub enum SecurityError {
+    #[error("the TLS settings under {prefix} cannot be used: {cause}")]
+    Tls { prefix: &'static str, cause: TlsError },
+    #[error(transparent)]
+    Sasl(#[from] SaslError),
+    #[error("cannot start the threads for handshakes: {0}")]
+    Threads(#[from] io::Error),
+}
+
+#[derive(Clone)]
+struct Tls {
+    context: Arc<Context>,
+    detection: Duration,
+}
+
+impl Tls {
+    fn load(tls: &TlsUse, prefix: &'static str) -> Result<Self, SecurityError> {
+        let context =
+            Context::load(&tls.settings).map_err(|cause| SecurityError::Tls { prefix, cause })?;
+        if tls.reloads {
+            let context = context.clone();
+            std::thread::Builder::new().name("reload".into()).spawn(move || {
+                loop {
+                    std::thread::sleep(RELOAD_INTERVAL);
+                    context.reload_if_changed();
+                }
+            })?;
+        }
+        Ok(Self { context, detection: Duration::from_millis(tls.detection_ms) })
+    }
+
+    async fn accept(self, tcp: TcpStream, is_optional: bool) -> io::Result<Stream> {
+        if is_optional {
+            self.context.accept_either(tcp, self.detection).await
+        } else {
+            self.context.accept(tcp).await
+        }
+    }
+}
+
+pub struct ClientGate {
+    tls: Option<Tls>,
+    unifies: bool,
+    logins: Option<ClientLogins>,
+    /// None, with no threads, on a server that has neither.
+    handshakes: Option<Handshakes>,
+}
+
+impl ClientGate {
+    pub fn load(config: &Config) -> Result<Self, SecurityError> {
+        let tls =
+            config.security.client_tls.as_ref().map(|tls| Tls::load(tls, "ssl.")).transpose()?;
+        let logins = ClientLogins::load(&config.security.sasl)?;
+        let limit = Duration::from_millis(config.client.handshake_timeout_ms.into());
+        let handshakes =
+            (tls.is_some() || logins.is_some()).then(|| Handshakes::new(limit)).transpose()?;
+        Ok(Self { tls, unifies: config.security.unifies_client_port, logins, handshakes })
+    }
+
+    pub(super) async fn accept(&self, tcp: TcpStream, is_secure_port: bool) -> io::Result<Stream> {
+        match self
+            .tls
+            .as_ref()
+            .zip(self.handshakes.as_ref())
+            .filter(|_| is_secure_port || self.unifies)
+        {
+            Some((tls, handshakes)) => {
+                handshakes.run(tls.clone().accept(tcp, !is_secure_port)).await
+            }
+            None => Ok(Stream::plain(tcp)),
+        }
+    }
+
+    pub(super) async fn step_login(
+        &self,
+        login: &mut Option<Exchange>,
+        token: Vec<u8>,
+    ) -> io::Result<Result<sasl::Step, SaslError>> {
+        let Some((logins, handshakes)) = self.logins.as_ref().zip(self.handshakes.as_ref()) else {
+            // What a server with no SASL set-up answers: no error and no token.
+            return Ok(Ok(sasl::Step { reply: None, identity: None }));
+        };
+        let exchange = login.take().unwrap_or_else(|| logins.begin());
+        let (exchange, step) = handshakes
+            .step(exchange, logins.may_block(), move |exchange| exchange.step(&token))
+            .await?;
+        *login = Some(exchange);
+        Ok(step)
+    }
+}
+
+/// A connection to another server, and what has been read from it beyond the handshakes.
+pub struct PeerStream {
+    pub stream: Stream,
+    pub input: BytesMut,
+}
+
+pub struct PeerGate {
+    pub settings: EnsembleConfig,
+    tls: Option<Tls>,
+    dials_with_tls: bool,
+    unifies: bool,
+    acceptor: Option<PeerAcceptor>,
+    dialler: Option<PeerDialler>,
+    requires_login: bool,
+    member_hosts: Mutex<Vec<String>>,
+    handshakes: Handshakes,
+}
+
+impl PeerGate {
+    pub fn load(config: &Config, settings: &EnsembleConfig) -> Result<Arc<Self>, SecurityError> {
+        let security = &config.security;
+        Ok(Arc::new(Self {
+            settings: settings.clone(),
+            tls: security.peer_tls.as_ref().map(|tls| Tls::load(tls, "ssl.quorum.")).transpose()?,
+            dials_with_tls: security.dials_with_tls,
+            unifies: security.unifies_peer_ports,
+            acceptor: (security.peer_login >= PeerLogin::Accepted)
+                .then(|| PeerAcceptor::load(&security.sasl))
+                .transpose()?,
+            dialler: (security.peer_login >= PeerLogin::Offered)
+                .then(|| PeerDialler::load(&security.sasl))
+                .transpose()?,
+            requires_login: security.peer_login == PeerLogin::Required,
+            member_hosts: Mutex::default(),
+            handshakes: Handshakes::new(Duration::from_millis(settings.sync_limit_ms))?,
+        }))
+    }
+
+    /// A Kerberos principal gets in only from the host of one of these.
+    pub fn set_members<'a>(&self, memberships: impl Iterator<Item = &'a Membership>) {
+        let addresses =
+            memberships.flat_map(Membership::members).flat_map(|(_, member)| &member.addresses);
+        *self.member_hosts.lock() = addresses.map(|address| address.host.clone()).collect();
+    }
+
+    /// Connects, sends `opening` and logs in.
+    pub(super) async fn dial(
+        self: &Arc<Self>,
+        addresses: Vec<Endpoint>,
+        opening: Vec<u8>,
+    ) -> io::Result<PeerStream> {
+        let (tcp, host) = socket::dial(addresses, &self.settings).await?;
+        socket::tune(&tcp, self.settings.keepalive)?;
+        let gate = self.clone();
+        let handshake = async move {
+            let stream = match gate.tls.as_ref().filter(|_| gate.dials_with_tls) {
+                Some(tls) => tls.context.connect(tcp, &host).await?,
+                None => Stream::plain(tcp),
+            };
+            let mut peer = PeerStream { stream, input: BytesMut::new() };
+            // In one piece: Java reads the address in it with a single call.
+            peer.send(&opening).await?;
+            if let Some(dialler) = &gate.dialler {
+                let (login, first) = gate
+                    .handshakes
+                    .step(dialler.begin(&host), dialler.may_block(), |login| login.start())
+                    .await?;
+                gate.log_in(&mut peer, login, first, dialler.may_block(), |login, packet| {
+                    login.step(packet)
+                })
+                .await?;
+            }
+            Ok(peer)
+        };
+        self.handshakes.run(handshake).await
+    }
+
+    /// Takes TLS, then whatever `read_opening` reads, then a login.
+    pub(super) async fn accept<T, F>(
+        self: &Arc<Self>,
+        tcp: TcpStream,
+        read_opening: fn(Stream) -> F,
+    ) -> io::Result<(PeerStream, T)>
+    where
+        T: Send + 'static,
+        F: Future<Output = io::Result<(Stream, T)>> + Send + 'static,
+    {
+        socket::tune(&tcp, self.settings.keepalive)?;
+        let gate = self.clone();
+        let handshake = async move {
+            let stream = match gate.tls.clone() {
+                Some(tls) => tls.accept(tcp, gate.unifies).await?,
+                None => Stream::plain(tcp),
+            };
+            let (stream, opening) = read_opening(stream).await?;
+            let mut peer = PeerStream { stream, input: BytesMut::new() };
+            gate.admit(&mut peer).await.map(|()| (peer, opening))
+        };
+        self.handshakes.run(handshake).await
+    }
+
+    async fn admit(&self, peer: &mut PeerStream) -> io::Result<()> {
+        let Some(acceptor) = &self.acceptor else { return Ok(()) };
+        let magic = AuthPacket::MAGIC.to_be_bytes();
+        let first_bytes = async {
+            while peer.input.len() < magic.len() && peer.stream.read_buf(&mut peer.input).await? > 0
+            {
+            }
+            io::Result::Ok(())
+        };
+        // A peer that does not log in may have nothing to say for now.
+        let patience = self.settings.sync_limit_ms / if self.requires_login { 1 } else { 2 };
+        tokio::time::timeout(Duration::from_millis(patience), first_bytes)
+            .await
+            .unwrap_or(Ok(()))?;
+        if !peer.input.starts_with(&magic) {
+            return if self.requires_login {
+                Err(io::Error::other("it did not log in"))
+            } else {
+                Ok(())
+            };
+        }
+        let login = acceptor.begin(self.member_hosts.lock().clone());
+        let first = Turn { send: None, outcome: Outcome::Continue };
+        self.log_in(peer, login, first, acceptor.may_block(), |login, packet| login.step(packet))
+            .await
+    }
+
+    async fn log_in<L: Send + 'static>(
+        &self,
+        peer: &mut PeerStream,
+        mut login: L,
+        mut turn: Turn,
+        may_block: bool,
+        step: fn(&mut L, &AuthPacket) -> Turn,
+    ) -> io::Result<()> {
+        loop {
+            let sent = peer.send(&turn.send.unwrap_or_default()).await;
+            match turn.outcome {
+                Outcome::Failed(cause) => {
+                    return Err(io::Error::other(format!("the login failed: {cause}")));
+                }
+                Outcome::Done => return sent,
+                Outcome::Continue => sent?,
+            }
+            let bytes = peer.next_auth_packet().await?;
+            let step = move |login: &mut L| {
+                step(
+                    login,
+                    &AuthPacket::take(&mut &bytes[..]).ok().flatten().expect("it was cut as one"),
+                )
+            };
+            (login, turn) = self.handshakes.step(login, may_block, step).await?;
+        }
+    }
+}
+
+impl PeerStream {
+    pub async fn send(&mut self, bytes: &[u8]) -> io::Result<()> {
+        self.stream.write_all(bytes).await?;
+        self.stream.flush().await
+    }
+
+    async fn next_auth_packet(&mut self) -> io::Result<bytes::Bytes> {
+        loop {
+            let mut rest = &self.input[..];
+            if AuthPacket::take(&mut rest).map_err(io::Error::other)?.is_some() {
+                let length = self.input.len() - rest.len();
+                return Ok(self.input.copy_to_bytes(length));
+            }
+            if self.stream.read_buf(&mut self.input).await? == 0 {
+                return Err(io::Error::new(
+                    io::ErrorKind::UnexpectedEof,
+                    "it hung up during the login",
+                ));
+            }
+        }
+    }
+}
