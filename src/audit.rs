@@ -90,14 +90,9 @@ impl Pending {
         op: i32,
         request: bytes::Bytes,
     ) -> Self {
-        let users: Vec<_> = ids
-            .iter()
-            .filter_map(|id| access.user(id).id)
-            .filter(|user| !user.is_empty())
-            .collect();
         let who = Line::default()
             .field("session", format!("{session:#x}"))
-            .field("user", users.join(&b','));
+            .field("user", users(access, ids));
         Self { who: who.field("ip", auth::java_spelling(address)), op, request: Some(request) }
     }
 
@@ -160,6 +155,25 @@ impl Drop for Pending {
     fn drop(&mut self) {
         self.log(Verdict::Invoked, &[]);
     }
+}
+
+/// Anyone can pick a digest user's name, so a long list is cut, with those names last.
+fn users(access: &Access, ids: IdList) -> Vec<u8> {
+    const LIMIT: usize = 512;
+    let mut users: Vec<_> =
+        ids.iter().map(|id| (id.scheme == Some(b"digest"), access.user_for_log(id))).collect();
+    users.retain(|(_, name)| !name.is_empty());
+    if users.iter().map(|(_, name)| name.len() + 1).sum::<usize>() > LIMIT {
+        users.sort_by_key(|&(is_chosen, _)| is_chosen);
+    }
+    users
+        .iter()
+        .flat_map(|(_, name)| [&b","[..], name])
+        .flatten()
+        .skip(1)
+        .take(LIMIT)
+        .copied()
+        .collect()
 }
 
 /// Passes one result of a multi that succeeded, giving the path in it.

@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import re
 import signal
 import statistics
 import subprocess
@@ -94,7 +93,7 @@ def running(setup: Setup, count: int) -> Iterator[Ensemble]:
         yield servers.start()
 
 
-def generate_load(servers: Ensemble, row: Row, **timing: float) -> Any:
+def generate_load(servers: Ensemble, row: Row, **more: object) -> Any:
     options = {
         "server": servers.connect_string,
         "workload": row.workload,
@@ -102,7 +101,7 @@ def generate_load(servers: Ensemble, row: Row, **timing: float) -> Any:
         "in-flight": row.in_flight,
         "value-size": VALUE_SIZE,
         "nodes": row.nodes,
-        **timing,
+        **{key.replace("_", "-"): value for key, value in more.items()},
     }
     command = [str(software.rookery_binary()), "bench", "--json"]
     command += [word for key, value in options.items() for word in (f"--{key}", str(value))]
@@ -146,10 +145,31 @@ def compare_speed(rows: list[Row], plan: argparse.Namespace) -> list[dict[str, A
     return results
 
 
+def compare_tls(plan: argparse.Namespace) -> list[dict[str, Any]]:
+    """Rookery against itself, on one port that takes both."""
+    stores = software.ROOT / "fixtures" / "tls"
+    properties: Settings = {
+        "zookeeper.client.portUnification": "true",
+        "zookeeper.ssl.keyStore.location": str(stores / "server.pem"),
+        "zookeeper.ssl.trustStore.location": str(stores / "ca.pem"),
+    }
+    sides: dict[str, dict[str, Path]] = {
+        "plain": {},
+        "tls": {"key_store": stores / "client.pem", "trust_store": stores / "ca.pem"},
+    }
+    results = []
+    with running(Setup(subject_kind(), properties), 1) as servers:
+        for row in (ROWS["get-16x64"], ROWS["set-16x64"]):
+            rates: dict[str, list[float]] = {side: [] for side in sides}
+            for side in [*sides] * plan.rounds:
+                result = generate_load(servers, row, seconds=plan.seconds, warmup=1, **sides[side])
+                rates[side].append(result["rate"])
+            results.append({"row": row.name, **{s: statistics.median(rates[s]) for s in sides}})
+    return results
+
+
 def process_sizes(server: Server) -> dict[str, int]:
-    status = Path(f"/proc/{server.process.pid}/status").read_text()
-    kib = dict(re.findall(r"^(\w+):\s+(\d+) kB", status, re.M))
-    return {"resident": int(kib["VmRSS"]) * 1024, "peak": int(kib["VmHWM"]) * 1024}
+    return {"resident": server.memory("VmRSS"), "peak": server.memory("VmHWM")}
 
 
 def live_heap(server: Server) -> int:
@@ -197,6 +217,18 @@ def speed_table(results: list[dict[str, Any]]) -> str:
     return table([*heading, "Ratio", "Rookery p99", "ZooKeeper p99", "Best tuning"], lines)
 
 
+def tls_table(results: list[dict[str, Any]]) -> str:
+    lines = [
+        [
+            f"{ROWS[result['row']].title}, 16 x 64",
+            *(f"{result[side]:,.0f}" for side in ("plain", "tls")),
+            f"{result['tls'] / result['plain']:.0%}",
+        ]
+        for result in results
+    ]
+    return table(["Workload", "Plain per second", "TLS per second", "Kept"], lines)
+
+
 def memory_table(sides: dict[str, dict[str, int]]) -> str:
     titles = {
         "empty": "Resident, empty",
@@ -212,11 +244,11 @@ def memory_table(sides: dict[str, dict[str, int]]) -> str:
 
 
 def parse_arguments() -> argparse.Namespace:
-    names = [*ROWS, FILL.title]
+    names = [*ROWS, FILL.title, "tls"]
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
     add = parser.add_argument
     add("rows", nargs="*", metavar="ROW", default=list(ROWS), help=f"of: {', '.join(names)}")
-    add("--servers", type=int, choices=[1, 3], default=1, help="memory always uses one")
+    add("--servers", type=int, choices=[1, 3], default=1, help="memory and tls always use one")
     add("--rounds", type=int, default=3, help="rounds to take the median of (default: 3)")
     add("--seconds", type=int, default=3, help="length of a round (default: 3)")
     add("--warmup", type=int, default=8, help="ZooKeeper's seconds of warm-up a row (default: 8)")
@@ -239,6 +271,9 @@ def main() -> None:
     if rows := [ROWS[name] for name in plan.rows if name in ROWS]:
         report["speed"] = compare_speed(rows, plan)
         tables.append(speed_table(report["speed"]))
+    if "tls" in plan.rows:
+        report["tls"] = compare_tls(plan)
+        tables.append(tls_table(report["tls"]))
     if FILL.title in plan.rows:
         report["memory"] = {
             "rookery": measure_memory(Setup(subject_kind())),

@@ -263,6 +263,14 @@ impl Access {
         Ok(())
     }
 
+    /// As [`Access::user`], but a digest credential with no colon is all password, and its own name.
+    pub fn user_for_log<'a>(&self, id: Id<'a>) -> &'a [u8] {
+        let name = self.user(id).id.unwrap_or_default();
+        let is_password = id.scheme == Some(b"digest")
+            && id.id == Some(digest::identity(self.0.digest_algorithm, name).as_bytes());
+        if is_password { b"?" } else { name }
+    }
+
     /// An identity as whoAmI shows it: with no hash.
     pub fn user<'a>(&self, id: Id<'a>) -> Id<'a> {
         let full = id.id.unwrap_or_default();

@@ -3,7 +3,8 @@
 use super::entry::{ConfigError, Entry, Origin};
 
 /// In rising order of precedence.
-const VARIABLES: [&str; 3] = ["SERVER_JVMFLAGS", "JVMFLAGS", "KAFKA_OPTS"];
+const VARIABLES: [&str; 5] =
+    ["JAVA_OPTS", "SERVER_JVMFLAGS", "JVMFLAGS", "KAFKA_OPTS", "EXTRA_ARGS"];
 
 /// The `-D` flags of one start. What is wrong with them is reported by [`load`](super::load).
 #[derive(Clone, Debug, Default)]

@@ -51,6 +51,7 @@ pub fn load(source: Source, flags: &Flags) -> Result<Loaded, ConfigError> {
         .map(|members| EnsembleConfig::read(&mut settings, members, server_id, file.as_deref()))
         .transpose()?;
 
+    settings.warnings.extend(file.iter().flat_map(|file| unread_scripts(file)));
     let standalone = Config::standalone(&mut settings, listen, data_dir)?;
     Ok(Loaded {
         config: Config { file, server_id, ensemble, ..standalone },
@@ -73,6 +74,19 @@ fn read_settings(source: &Source, flags: &Flags) -> Result<Settings, ConfigError
         Source::Defaults => {}
     }
     Settings::new(Origin::CommandLine.to_string(), entries, false)
+}
+
+/// ZooKeeper's start script runs these, and security flags often live there.
+fn unread_scripts(file: &Path) -> impl Iterator<Item = String> {
+    let scripts = ["zookeeper-env.sh", "java.env"].map(|name| file.with_file_name(name));
+    let has_flags = |script: &PathBuf| {
+        std::fs::read(script).is_ok_and(|text| text.windows(2).any(|pair| pair == b"-D"))
+    };
+    let advice = "Rookery does not run this script; its -D flags count only if you export them";
+    scripts
+        .into_iter()
+        .filter(has_flags)
+        .map(move |script| format!("{}: {advice}", script.display()))
 }
 
 fn argument_entries(arguments: &[String]) -> Result<Vec<Entry>, ConfigError> {

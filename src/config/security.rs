@@ -84,14 +84,6 @@ impl SecurityConfig {
                 "no effect: neither sslQuorum nor portUnification is true",
             );
         }
-        if self.sasl.jaas_file.is_none() {
-            for key in ["sessionRequireClientSASLAuth", "sasl.serverconfig"] {
-                settings.warn(
-                    key,
-                    "nobody can log in: -Djava.security.auth.login.config names no file",
-                );
-            }
-        }
     }
 }
 

@@ -131,7 +131,7 @@ pub(super) static TABLE: &[Setting] = &[
     optional("ssl.trustStore.type", Property, STORE_TYPES, "Its format; by default its contents decide."),
     optional("ssl.trustStore.password", Property, Text, "Its password."),
     optional("ssl.trustStore.passwordPath", Property, Text, "A file with its password, which wins."),
-    optional("ssl.protocol", Property, Text, "The newest version to speak. As in ZooKeeper, it counts only between servers."),
+    optional("ssl.protocol", Property, Text, "Without the next key: between servers, the newest version to speak; for clients, `TLSv1.3` rules out 1.2."),
     optional("ssl.enabledProtocols", Property, List(","), "Of `TLSv1.3` and `TLSv1.2`; both by default."),
     optional("ssl.ciphersuites", Property, List(","), "Cipher suites by their Java names, best first."),
     honoured("ssl.clientAuth", Property, Choice(&["", "need", "want", "none"]), "need", "Whether the side that dials must show a certificate."),

@@ -55,8 +55,13 @@ impl Default for TlsSettings {
 
 impl TlsSettings {
     pub(super) fn for_clients(settings: &Settings) -> Self {
-        // ZooKeeper's client port takes no notice of `ssl.protocol`.
-        Self { protocol: None, ..Self::read(settings, "ssl.", Self::default()) }
+        let mut tls = Self::read(settings, "ssl.", Self::default());
+        // On the client port ZooKeeper 3.9.5 speaks only this version, and 3.9.6 ignores the key.
+        // So it can rule out the older version, and never the newer.
+        if tls.protocol.take().as_deref() == Some("TLSv1.3") && tls.enabled_protocols.is_empty() {
+            tls.enabled_protocols.push("TLSv1.3".into());
+        }
+        tls
     }
 
     pub(super) fn for_peers(settings: &Settings) -> Self {

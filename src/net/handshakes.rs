@@ -1,7 +1,9 @@
 //! Running handshakes where they cannot hold up anyone, with limits on their time and number.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::io;
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -18,8 +20,40 @@ pub struct Handshakes {
     /// Signatures are slow, so a storm of them gets threads of its own.
     threads: Handle,
     limit: Duration,
-    under_way: Mutex<(u64, BTreeMap<u64, AbortHandle>)>,
+    under_way: Mutex<UnderWay>,
     blocking: Arc<Semaphore>,
+}
+
+#[derive(Default)]
+struct UnderWay {
+    by_peer: BTreeMap<IpAddr, BTreeMap<u64, AbortHandle>>,
+    count: usize,
+    serial: u64,
+}
+
+impl UnderWay {
+    /// At the limit, the address with the most gives up its oldest, so it cannot keep others out.
+    fn add(&mut self, peer: IpAddr, task: AbortHandle) -> u64 {
+        if self.count == MAX_UNDER_WAY {
+            let first_of = |(&peer, tasks): (&IpAddr, &BTreeMap<u64, _>)| {
+                Some((Reverse(tasks.len()), *tasks.keys().next()?, peer))
+            };
+            let (_, oldest, greediest) =
+                self.by_peer.iter().filter_map(first_of).min().expect("there are many");
+            self.end(greediest, oldest);
+        }
+        (self.count, self.serial) = (self.count + 1, self.serial + 1);
+        self.by_peer.entry(peer).or_default().insert(self.serial, task);
+        self.serial
+    }
+
+    fn end(&mut self, peer: IpAddr, serial: u64) {
+        let Some(tasks) = self.by_peer.get_mut(&peer) else { return };
+        self.count -= usize::from(tasks.remove(&serial).inspect(AbortHandle::abort).is_some());
+        if tasks.is_empty() {
+            self.by_peer.remove(&peer);
+        }
+    }
 }
 
 impl Handshakes {
@@ -32,32 +66,32 @@ impl Handshakes {
             .build()?;
         // It serves until the process ends, and a runtime may not be dropped from within another.
         let threads = Box::leak(Box::new(runtime)).handle().clone();
-        Ok(Self {
+        Ok(Self::on(threads, limit))
+    }
+
+    /// The same threads, with limits of their own.
+    pub fn apart(&self) -> Self {
+        Self::on(self.threads.clone(), self.limit)
+    }
+
+    fn on(threads: Handle, limit: Duration) -> Self {
+        Self {
             threads,
             limit,
             under_way: Mutex::default(),
             blocking: Arc::new(Semaphore::new(MAX_BLOCKING)),
-        })
+        }
     }
 
-    /// At the limit the oldest gives way, so silent connections cannot keep others out.
     pub async fn run<T: Send + 'static>(
         &self,
+        peer: IpAddr,
         handshake: impl Future<Output = io::Result<T>> + Send + 'static,
     ) -> io::Result<T> {
         let mut task = self.threads.spawn(handshake);
-        let serial = {
-            let (serial, tasks) = &mut *self.under_way.lock();
-            *serial += 1;
-            tasks.insert(*serial, task.abort_handle());
-            if tasks.len() > MAX_UNDER_WAY {
-                tasks.pop_first().inspect(|(_, oldest)| oldest.abort());
-            }
-            *serial
-        };
+        let serial = self.under_way.lock().add(peer, task.abort_handle());
         let outcome = tokio::time::timeout(self.limit, &mut task).await;
-        task.abort();
-        self.under_way.lock().1.remove(&serial);
+        self.under_way.lock().end(peer, serial);
         match outcome {
             Ok(Ok(outcome)) => outcome,
             Ok(Err(_)) => Err(io::Error::other("too many handshakes are under way")),
@@ -82,5 +116,23 @@ impl Handshakes {
             (login, outcome)
         };
         if may_block { Ok(self.threads.spawn_blocking(work).await?) } else { Ok(work()) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_flood_from_one_address_pushes_out_only_its_own() {
+        let (honest, greedy) = (IpAddr::from([127, 0, 0, 1]), IpAddr::from([127, 0, 0, 2]));
+        let mut under_way = UnderWay::default();
+        for peer in std::iter::once(honest).chain([greedy; 2 * MAX_UNDER_WAY]) {
+            under_way.add(peer, tokio::spawn(std::future::pending::<()>()).abort_handle());
+        }
+        assert_eq!(
+            [honest, greedy].map(|peer| under_way.by_peer[&peer].len()),
+            [1, MAX_UNDER_WAY - 1]
+        );
     }
 }

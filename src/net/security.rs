@@ -73,6 +73,19 @@ impl ClientGate {
         let tls =
             config.security.client_tls.as_ref().map(|tls| Tls::load(tls, "ssl.")).transpose()?;
         let logins = ClientLogins::load(&config.security.sasl)?;
+        let sasl = &config.security.sasl;
+        if logins.is_none() && config.access.sasl_enabled {
+            match &sasl.jaas_file {
+                Some(file) => tracing::warn!(
+                    "No client can log in: {} has no section {:?}",
+                    file.display(),
+                    sasl.client_section
+                ),
+                None => tracing::warn!(
+                    "No client can log in: -Djava.security.auth.login.config names no file"
+                ),
+            }
+        }
         let limit = Duration::from_millis(config.client.handshake_timeout_ms.into());
         let handshakes =
             (tls.is_some() || logins.is_some()).then(|| Handshakes::new(limit)).transpose()?;
@@ -87,7 +100,9 @@ impl ClientGate {
             .filter(|_| is_secure_port || self.unifies)
         {
             Some((tls, handshakes)) => {
-                handshakes.run(tls.clone().accept(tcp, !is_secure_port)).await
+                handshakes
+                    .run(tcp.peer_addr()?.ip(), tls.clone().accept(tcp, !is_secure_port))
+                    .await
             }
             None => Ok(Stream::plain(tcp)),
         }
@@ -127,11 +142,14 @@ pub struct PeerGate {
     requires_login: bool,
     member_hosts: Mutex<Vec<String>>,
     handshakes: Handshakes,
+    /// Apart, so that neither strangers nor a silent KDC can stop the other direction.
+    dials: Handshakes,
 }
 
 impl PeerGate {
     pub fn load(config: &Config, settings: &EnsembleConfig) -> Result<Arc<Self>, SecurityError> {
         let security = &config.security;
+        let handshakes = Handshakes::new(Duration::from_millis(settings.sync_limit_ms))?;
         Ok(Arc::new(Self {
             settings: settings.clone(),
             tls: security.peer_tls.as_ref().map(|tls| Tls::load(tls, "ssl.quorum.")).transpose()?,
@@ -145,7 +163,8 @@ impl PeerGate {
                 .transpose()?,
             requires_login: security.peer_login == PeerLogin::Required,
             member_hosts: Mutex::default(),
-            handshakes: Handshakes::new(Duration::from_millis(settings.sync_limit_ms))?,
+            dials: handshakes.apart(),
+            handshakes,
         }))
     }
 
@@ -164,7 +183,7 @@ impl PeerGate {
     ) -> io::Result<PeerStream> {
         let (tcp, host) = socket::dial(addresses, &self.settings).await?;
         socket::tune(&tcp, self.settings.keepalive)?;
-        let gate = self.clone();
+        let (gate, address) = (self.clone(), tcp.peer_addr()?.ip());
         let handshake = async move {
             let stream = match gate.tls.as_ref().filter(|_| gate.dials_with_tls) {
                 Some(tls) => tls.context.connect(tcp, &host).await?,
@@ -175,17 +194,17 @@ impl PeerGate {
             peer.send(&opening).await?;
             if let Some(dialler) = &gate.dialler {
                 let (login, first) = gate
-                    .handshakes
+                    .dials
                     .step(dialler.begin(&host), dialler.may_block(), |login| login.start())
                     .await?;
-                gate.log_in(&mut peer, login, first, dialler.may_block(), |login, packet| {
+                peer.log_in(&gate.dials, login, first, dialler.may_block(), |login, packet| {
                     login.step(packet)
                 })
                 .await?;
             }
             Ok(peer)
         };
-        self.handshakes.run(handshake).await
+        self.dials.run(address, handshake).await
     }
 
     /// Takes TLS, then whatever `read_opening` reads, then a login.
@@ -199,7 +218,7 @@ impl PeerGate {
         F: Future<Output = io::Result<(Stream, T)>> + Send + 'static,
     {
         socket::tune(&tcp, self.settings.keepalive)?;
-        let gate = self.clone();
+        let (gate, address) = (self.clone(), tcp.peer_addr()?.ip());
         let handshake = async move {
             let stream = match gate.tls.clone() {
                 Some(tls) => tls.accept(tcp, gate.unifies).await?,
@@ -209,7 +228,7 @@ impl PeerGate {
             let mut peer = PeerStream { stream, input: BytesMut::new() };
             gate.admit(&mut peer).await.map(|()| (peer, opening))
         };
-        self.handshakes.run(handshake).await
+        self.handshakes.run(address, handshake).await
     }
 
     async fn admit(&self, peer: &mut PeerStream) -> io::Result<()> {
@@ -235,36 +254,10 @@ impl PeerGate {
         }
         let login = acceptor.begin(self.member_hosts.lock().clone());
         let first = Turn { send: None, outcome: Outcome::Continue };
-        self.log_in(peer, login, first, acceptor.may_block(), |login, packet| login.step(packet))
-            .await
-    }
-
-    async fn log_in<L: Send + 'static>(
-        &self,
-        peer: &mut PeerStream,
-        mut login: L,
-        mut turn: Turn,
-        may_block: bool,
-        step: fn(&mut L, &AuthPacket) -> Turn,
-    ) -> io::Result<()> {
-        loop {
-            let sent = peer.send(&turn.send.unwrap_or_default()).await;
-            match turn.outcome {
-                Outcome::Failed(cause) => {
-                    return Err(io::Error::other(format!("the login failed: {cause}")));
-                }
-                Outcome::Done => return sent,
-                Outcome::Continue => sent?,
-            }
-            let bytes = peer.next_auth_packet().await?;
-            let step = move |login: &mut L| {
-                step(
-                    login,
-                    &AuthPacket::take(&mut &bytes[..]).ok().flatten().expect("it was cut as one"),
-                )
-            };
-            (login, turn) = self.handshakes.step(login, may_block, step).await?;
-        }
+        peer.log_in(&self.handshakes, login, first, acceptor.may_block(), |login, packet| {
+            login.step(packet)
+        })
+        .await
     }
 }
 
@@ -272,6 +265,34 @@ impl PeerStream {
     pub async fn send(&mut self, bytes: &[u8]) -> io::Result<()> {
         self.stream.write_all(bytes).await?;
         self.stream.flush().await
+    }
+
+    async fn log_in<L: Send + 'static>(
+        &mut self,
+        handshakes: &Handshakes,
+        mut login: L,
+        mut turn: Turn,
+        may_block: bool,
+        step: fn(&mut L, &AuthPacket) -> Turn,
+    ) -> io::Result<()> {
+        loop {
+            let sent = self.send(&turn.send.unwrap_or_default()).await;
+            match turn.outcome {
+                Outcome::Failed(cause) => {
+                    return Err(io::Error::other(format!("the login failed: {cause}")));
+                }
+                Outcome::Done => return sent,
+                Outcome::Continue => sent?,
+            }
+            let bytes = self.next_auth_packet().await?;
+            let step = move |login: &mut L| {
+                step(
+                    login,
+                    &AuthPacket::take(&mut &bytes[..]).ok().flatten().expect("it was cut as one"),
+                )
+            };
+            (login, turn) = handshakes.step(login, may_block, step).await?;
+        }
     }
 
     async fn next_auth_packet(&mut self) -> io::Result<bytes::Bytes> {

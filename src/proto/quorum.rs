@@ -113,12 +113,15 @@ pub struct Notification {
 impl Notification {
     const FORMAT: i32 = 2;
 
-    /// Gives the sender's configuration too, which the oldest layouts lack.
-    pub fn decode(bytes: &[u8]) -> Result<(Self, Option<&[u8]>), Malformed> {
+    /// Gives the sender's configuration too, which the oldest layouts lack, and then the one
+    /// proposed to it. Only Rookery sends that; ZooKeeper ignores what follows the first.
+    pub fn decode(bytes: &[u8]) -> Result<(Self, [Nullable<'_>; 2]), Malformed> {
         let (rest, head) = NotificationHead::parse(bytes)?;
         let (rest, Trailing(epoch)) = Trailing::<i64>::parse(rest)?;
         let (rest, Trailing(format)) = Trailing::<i32>::parse(rest)?;
-        let config = if format >= Some(Self::FORMAT) { Nullable::decode(rest)? } else { None };
+        let (rest, config) =
+            if format >= Some(Self::FORMAT) { Nullable::parse(rest)? } else { (&[][..], None) };
+        let proposed = Nullable::decode(rest).unwrap_or(None);
         let state = match head.state {
             0 => PeerState::Looking,
             1 => PeerState::Following,
@@ -131,10 +134,10 @@ impl Notification {
             zxid: head.zxid,
             leader: head.leader,
         };
-        Ok((Self { state, vote, round: head.round }, config))
+        Ok((Self { state, vote, round: head.round }, [config, proposed]))
     }
 
-    pub fn encode(&self, config: &[u8]) -> Vec<u8> {
+    pub fn encode(&self, config: &[u8], proposed: Nullable) -> Vec<u8> {
         let Vote { epoch, zxid, leader } = self.vote;
         let mut out =
             NotificationHead { state: self.state as i32, leader, zxid, round: self.round }
@@ -142,6 +145,7 @@ impl Notification {
         epoch.write(&mut out);
         Self::FORMAT.write(&mut out);
         config.write(&mut out);
+        Trailing(proposed).write(&mut out);
         out
     }
 }
@@ -154,10 +158,11 @@ mod tests {
     fn a_cut_notification_is_an_older_layout_or_malformed() {
         let vote = Vote { epoch: 3, zxid: Zxid(0x3_0000_0007), leader: 2 };
         let sent = Notification { state: PeerState::Leading, vote, round: 5 };
-        let bytes = sent.encode(b"version=0");
-        assert_eq!(Notification::decode(&bytes), Ok((sent, Some(&b"version=0"[..]))));
+        let bytes = sent.encode(b"version=0", None);
+        assert_eq!(Notification::decode(&bytes), Ok((sent, [Some(&b"version=0"[..]), None])));
         for cut in 0..bytes.len() {
-            let expected = if cut == 28 || cut == 36 { Ok((sent, None)) } else { Err(Malformed) };
+            let expected =
+                if cut == 28 || cut == 36 { Ok((sent, [None; 2])) } else { Err(Malformed) };
             assert_eq!(Notification::decode(&bytes[..cut]), expected, "{cut}");
         }
     }

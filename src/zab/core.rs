@@ -286,7 +286,7 @@ impl Core {
     }
 
     pub fn report_members(&mut self) {
-        let Members { active, pending } = &self.members;
+        let Members { active, pending, .. } = &self.members;
         self.effects.push(Effect::Members { active: active.clone(), pending: pending.clone() });
     }
 

@@ -186,11 +186,11 @@ impl Election {
         }
         let agrees = |server| server == core.id || self.agrees(server, ours);
         let has_quorum = counts(&outward) && core.members.is_quorum(agrees);
-        let is_complete =
-            core.members.voters().into_iter().all(|voter| agrees(voter) || self.is_down(voter))
-                || self
-                    .said_by(ours.vote.leader)
-                    .is_some_and(|said| said.state == PeerState::Leading);
+        let is_complete = core
+            .members
+            .possible_voters()
+            .all(|voter| agrees(voter) || self.is_down(voter))
+            || self.said_by(ours.vote.leader).is_some_and(|said| said.state == PeerState::Leading);
         self.decide_at = has_quorum.then(|| self.decide_at.unwrap_or(now + FINALIZE_WAIT));
         if is_news || (!has_quorum && now >= self.resend_at) {
             self.announce(core, is_news);
@@ -225,7 +225,7 @@ impl Election {
         let is_valid = |(server, heard): &(&ServerId, &Heard)| {
             counts(&heard.said)
                 && core.members.is_voter(**server)
-                && core.members.is_voter(heard.said.vote.leader)
+                && core.members.may_lead(heard.said.vote.leader)
         };
         let valid = self.latest.iter().filter(is_valid).map(|(_, heard)| heard.said);
         let looking = valid.filter(|said| said.state == PeerState::Looking);
@@ -241,10 +241,10 @@ impl Election {
         let candidates = looking
             .filter(|said| said.round == self.round || takes_any_round)
             .map(|said| said.vote);
-        let weighty = candidates.filter(|vote| core.members.may_lead(vote.leader));
+
         let standing =
             if is_afresh && !self.has_company(ours) { first_vote(core) } else { ours.vote };
-        (ours.vote, ours.round) = (weighty.fold(standing, Vote::max), self.round);
+        (ours.vote, ours.round) = (candidates.fold(standing, Vote::max), self.round);
         // A voter of the pending configuration alone stands only if the others' choice could not
         // lead it, since not all of them may know it yet.
         let own = own_vote(core);
@@ -329,8 +329,13 @@ impl Election {
 
     fn tell(&self, core: &mut Core, server: ServerId) {
         if let Some(ours) = self.ours {
-            let notification =
-                self.outward(core, ours).encode(core.members.active.to_string().as_bytes());
+            let (active, pending) = (
+                core.members.active.to_string(),
+                core.members.pending.as_ref().map(ToString::to_string),
+            );
+            let notification = self
+                .outward(core, ours)
+                .encode(active.as_bytes(), pending.as_deref().map(str::as_bytes));
             core.effects.push(Effect::Notify { server, notification });
         }
     }

@@ -222,14 +222,17 @@ impl Replica {
     }
 
     pub fn notified(&mut self, server: ServerId, bytes: &[u8]) {
-        let Ok((said, config)) = Notification::decode(bytes) else {
+        let Ok((said, [config, proposed])) = Notification::decode(bytes) else {
             return warn_rarely!("Ignoring a malformed vote from server {server}");
         };
         // A server at work hears of reconfigs from its leader, in their place among the commits.
         let is_between_leaders = !matches!(self.role, Role::Learning(_))
             && self.mode().is_none_or(|mode| mode == Mode::ReadOnly);
-        let config = config.filter(|_| is_between_leaders && self.core.settings.reconfig);
-        if let Some(members) = config.and_then(|text| Membership::parse(text).ok()) {
+        let is_of_use = is_between_leaders && self.core.settings.reconfig;
+        let [config, proposed] =
+            [config, proposed].map(|text| Membership::parse(text.filter(|_| is_of_use)?).ok());
+        self.core.members.hear_rumour(proposed);
+        if let Some(members) = config {
             let is_same = members.same_members(&self.core.members.active);
             if self.core.activate_members(members) {
                 self.core.show_members();

@@ -285,3 +285,24 @@ fn the_reply_limit_tells_nothing_of_a_node_that_may_not_be_read() {
     );
     assert_eq!(client.call(&multi(op::MULTI_READ, vec![get("/secret"); 100])).error, ErrorCode::OK);
 }
+
+#[test]
+fn an_audit_line_has_no_password_and_a_bounded_list_of_users() {
+    let server = Server::started(&["audit.enable=true"]);
+    pipeline(
+        &mut server.connect(),
+        &[
+            auth("hunter2"),
+            set("/", b""),
+            auth(&format!("{}:p", "\x01".repeat(60_000))),
+            set("/", b""),
+        ],
+    );
+    let log = server.log();
+    let lines: Vec<_> = log.lines().filter(|line| line.contains("operation=setData")).collect();
+    assert!(
+        lines.len() == 2 && lines[1].len() < 4000 && lines[1].contains("user=127.0.0.1,"),
+        "{lines:?}"
+    );
+    assert!(!log.contains("hunter2"));
+}

@@ -115,7 +115,10 @@ fn samples(rng: &mut Rng) -> Vec<(&'static str, Vec<u8>)> {
         ("requests", requests),
         ("from-learner", from_learner),
         ("from-leader", from_leader),
-        ("vote", vote.encode(format!("{MEMBERS}version=100000000").as_bytes())),
+        (
+            "vote",
+            vote.encode(format!("{MEMBERS}version=100000000").as_bytes(), Some(MEMBERS.as_bytes())),
+        ),
         ("log", log),
         ("snapshot", snapshots.pop().unwrap()),
         ("snapshot-snappy", snapshots.pop().unwrap()),

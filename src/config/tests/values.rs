@@ -264,3 +264,19 @@ fn a_demand_for_logins_that_cannot_work_stops_start_up() {
         ["digest", "ip"]
     );
 }
+
+#[test]
+fn security_flags_are_not_lost_in_silence() {
+    let flags = Flags::collect(&[], |name| {
+        (name == "EXTRA_ARGS").then(|| "-Dzookeeper.audit.enable=true".into())
+    });
+    assert!(load_with("", &flags).unwrap().config.access.audit);
+    let site = Site::new();
+    site.write("java.env", "SERVER_JVMFLAGS=-Dzookeeper.audit.enable=true");
+    assert_has(
+        &site.load_lines("clientPort=1", &Flags::default()).unwrap().warnings.concat(),
+        "java.env: Rookery does not run",
+    );
+    let pinned = config("secureClientPort=1\nssl.protocol=TLSv1.3").security.client_tls.unwrap();
+    assert_eq!(pinned.settings.enabled_protocols, ["TLSv1.3"]);
+}

@@ -40,7 +40,14 @@ impl Revocations {
     pub fn load(settings: &Settings) -> Result<Self, TlsError> {
         let Some(path) = &settings.crl_file else { return Ok(Self::default()) };
         let read = || Self::parse(&fs::read(path)?, settings.crl);
-        read().map_err(|problem| problem.of("revocation list", path))
+        let revocations = read().map_err(|problem| problem.of("revocation list", path))?;
+        if settings.crl && revocations.lists.iter().any(|list| list.partial) {
+            tracing::warn!(
+                "{}: a list with a critical extension revokes certificates, but does not count as its issuer's list for crl=true",
+                path.display()
+            );
+        }
+        Ok(revocations)
     }
 
     pub fn parse(bytes: &[u8], required: bool) -> Result<Self, FileProblem> {

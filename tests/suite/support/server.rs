@@ -30,7 +30,9 @@ pub fn wait_for<T>(what: &str, mut condition: impl FnMut() -> Option<T>) -> T {
 
 pub fn rookery() -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_rookery"));
-    for variable in ["SERVER_JVMFLAGS", "JVMFLAGS", "KAFKA_OPTS", "ROOKERY_LOG"] {
+    for variable in
+        ["JAVA_OPTS", "EXTRA_ARGS", "SERVER_JVMFLAGS", "JVMFLAGS", "KAFKA_OPTS", "ROOKERY_LOG"]
+    {
         command.env_remove(variable);
     }
     command

@@ -96,7 +96,7 @@ impl Rig {
         for other in (1..=3).filter(|&other| other != id) {
             rig.replica.notified(
                 other,
-                &Notification { state: PeerState::Looking, vote, round: 1 }.encode(b""),
+                &Notification { state: PeerState::Looking, vote, round: 1 }.encode(b"", None),
             );
         }
         rig.settle();
