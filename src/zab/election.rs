@@ -246,12 +246,12 @@ impl Election {
             if is_afresh && !self.has_company(ours) { first_vote(core) } else { ours.vote };
         (ours.vote, ours.round) = (candidates.fold(standing, Vote::max), self.round);
         // A voter of the pending configuration alone stands only if the others' choice could not
-        // lead it, since not all of them may know it yet.
+        // lead it, since not all of them may know it yet. It must never back such a choice first.
         let own = own_vote(core);
         if core.members.is_voter(core.id)
             && (own.epoch, own.zxid) > (ours.vote.epoch, ours.vote.zxid)
             && !core.members.active.is_voter(core.id)
-            && core.members.active.is_quorum(|server| self.agrees(server, ours))
+            && ours.vote != NO_VOTE
         {
             ours.vote = own;
         }

@@ -147,7 +147,8 @@ impl World {
         }
     }
 
-    /// One server at a time, once all hold some history: more than that no protocol survives.
+    /// One server at a time, once all have some history on disk. Before that, an emptied server
+    /// and one that never logged anything look just like a new ensemble.
     fn wipe(&mut self, victim: ServerId) {
         if self.plan.wipes && self.with_history.len() == self.nodes.len() {
             self.judge.count("wipe");

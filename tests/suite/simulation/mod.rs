@@ -3,6 +3,7 @@
 //! `SIM_SEEDS=FROM..TO` chooses the seeds, and `SIM_LOG=info` prints the servers' logs.
 
 mod client;
+mod driver;
 mod faults;
 mod judge;
 mod network;

@@ -1,20 +1,14 @@
-//! The event loop, which does for the simulated servers what the tokio drivers do for real ones.
+//! One run: the clock and its queue of events, the clients, and machines that start and die.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ops::ControlFlow;
-use std::sync::Arc;
 
 use fastrand::Rng;
-use rookery::connection::{Connection, Status};
-use rookery::jute::Jute;
-use rookery::pipeline::background::{Task, TaskResult};
-use rookery::pipeline::sync::{Job, Synced};
-use rookery::proto::Zxid;
+use rookery::connection::Connection;
 use rookery::proto::frame::Frames;
-use rookery::proto::quorum::{Packet, kind};
-use rookery::zab::{Effect, LinkId, Mode, Now, Port, Replica, ServerId};
+use rookery::zab::{Mode, Now, ServerId};
 
 use super::client::{Client, TIMEOUT_MS};
+use super::driver::Work;
 use super::faults::Plan;
 use super::judge::Judge;
 use super::network::{End, Network, WireId};
@@ -34,19 +28,6 @@ pub enum Event {
     At { server: ServerId, boot: u64, work: Work },
 }
 
-pub enum Work {
-    Timer(u64),
-    TakeJobs,
-    RunJobs(Vec<Job>),
-    JobsDone(Synced),
-    Step(Task),
-    TaskDone(TaskResult),
-    Flush(LinkId),
-    Pump(u64),
-    Dial { link: LinkId, to: ServerId, port: Port },
-    DialVotes(ServerId),
-}
-
 pub struct World {
     pub now: u64,
     pub rng: Rng,
@@ -58,7 +39,7 @@ pub struct World {
     clients: Vec<Client>,
     events: BTreeMap<(u64, u64), Event>,
     serial: u64,
-    bug: Option<Bug>,
+    pub bug: Option<Bug>,
 }
 
 impl World {
@@ -141,7 +122,7 @@ impl World {
         self.nodes[server as usize].process.as_ref()
     }
 
-    fn running(&mut self, server: ServerId) -> &mut Process {
+    pub fn running(&mut self, server: ServerId) -> &mut Process {
         self.nodes[server as usize].process.as_mut().unwrap()
     }
 
@@ -150,12 +131,12 @@ impl World {
         self.events.insert((self.now + delay, self.serial), event);
     }
 
-    fn later(&mut self, server: ServerId, delay: u64, work: Work) {
+    pub fn later(&mut self, server: ServerId, delay: u64, work: Work) {
         self.schedule(delay, Event::At { server, boot: self.nodes[server as usize].boot, work });
     }
 
     /// Mostly up to `usual`, and now and then, while faults last, far longer.
-    fn delay(&mut self, usual: u64) -> u64 {
+    pub fn delay(&mut self, usual: u64) -> u64 {
         if self.now < FAULTS_END && self.rng.usize(..200) == 0 {
             self.rng.u64(..400)
         } else {
@@ -163,11 +144,11 @@ impl World {
         }
     }
 
-    fn pause_left(&self, server: Option<ServerId>) -> u64 {
+    pub fn pause_left(&self, server: Option<ServerId>) -> u64 {
         server.map_or(0, |server| self.nodes[server as usize].paused_until.saturating_sub(self.now))
     }
 
-    fn clock(&self, server: ServerId) -> Now {
+    pub fn clock(&self, server: ServerId) -> Now {
         Now {
             monotonic: self.now,
             wall: 1_000_000 + self.now as i64 + self.nodes[server as usize].clock_skew,
@@ -224,7 +205,7 @@ impl World {
         }
     }
 
-    fn die(&mut self, server: ServerId, loses_power: Option<bool>) {
+    pub fn die(&mut self, server: ServerId, loses_power: Option<bool>) {
         let node = &mut self.nodes[server as usize];
         node.stop();
         let loses_power = loses_power.unwrap_or(self.rng.bool());
@@ -259,7 +240,7 @@ impl World {
         }
     }
 
-    fn send(&mut self, from: End, mut bytes: Option<Vec<u8>>) {
+    pub fn send(&mut self, from: End, mut bytes: Option<Vec<u8>>) {
         let is_stream = !matches!(from, End::Votes { .. });
         if let Some(bytes) =
             bytes.as_mut().filter(|bytes| is_stream && bytes.len() > 1 && self.rng.usize(..4) == 0)
@@ -355,232 +336,5 @@ impl World {
         self.network.connect([End::Client(client), End::Connection(server, self.serial)]);
         let handshake = self.clients[client].connect(self.now);
         self.send(End::Client(client), Some(handshake));
-    }
-
-    fn pump(&mut self, server: ServerId, id: u64) {
-        let now = self.now;
-        while let Some(socket) = self.running(server).sockets.get_mut(&id) {
-            if socket.frames.is_empty() {
-                socket.frames =
-                    Frames::cut(&mut socket.input, 1 << 20).unwrap().unwrap_or_default();
-            }
-            let (connection, mut requests, mut output) =
-                (socket.connection.clone(), Vec::new(), Vec::new());
-            let took_any = connection.receive(&mut socket.frames, now, &mut requests);
-            if !requests.is_empty() {
-                self.turn(server, |replica| {
-                    replica.submit(&(connection.clone() as Arc<_>), requests)
-                });
-            }
-            let status = connection.take_output(&mut output);
-            self.send(End::Connection(server, id), Some(output));
-            if status == Status::Closed {
-                self.hang_up(server, id);
-            } else if !took_any {
-                break;
-            }
-        }
-    }
-
-    fn hang_up(&mut self, server: ServerId, id: u64) {
-        let socket = self.running(server).sockets.remove(&id).unwrap();
-        self.turn(server, |replica| replica.detach(&*socket.connection, "closed"));
-        self.send(End::Connection(server, id), None);
-    }
-
-    fn work(&mut self, server: ServerId, work: Work) {
-        let (bug, slice) = (self.bug, self.rng.usize(1..1500));
-        let process = self.running(server);
-        match work {
-            Work::Timer(armed) if armed == process.armed => {
-                process.armed = u64::MAX;
-                self.turn(server, |_| {});
-            }
-            Work::Timer(_) => {}
-            Work::TakeJobs => self.take_jobs(server),
-            Work::RunJobs(jobs) => {
-                let rewinds = jobs.iter().any(|job| matches!(job, Job::Rewind(_)));
-                let stored =
-                    if slice < 300 { process.stage.storage.marker().store() } else { Ok(()) };
-                match stored.and_then(|()| process.run_jobs(jobs, bug)) {
-                    Ok(synced) => {
-                        let news = [
-                            (rewinds && synced.database.is_some(), "rewind"),
-                            (synced.published, "snapshot"),
-                        ];
-                        news.into_iter()
-                            .filter(|news| news.0)
-                            .for_each(|(_, what)| self.judge.count(what));
-                        let delay = self.delay(1);
-                        self.later(server, delay, Work::JobsDone(synced));
-                    }
-                    Err(error) => {
-                        assert!(
-                            self.nodes[server as usize].disk.has_failed(),
-                            "server {server} failed by itself: {error}"
-                        );
-                        self.judge.count("death in a disk operation");
-                        self.die(server, None);
-                    }
-                }
-            }
-            Work::JobsDone(synced) => {
-                self.turn(server, |replica| replica.disk_done(synced));
-                self.take_jobs(server);
-            }
-            Work::Step(mut task) => {
-                let next =
-                    match task.step(&process.shared, process.stage.storage.directory(), slice) {
-                        ControlFlow::Continue(()) => Work::Step(task),
-                        ControlFlow::Break(result) => Work::TaskDone(result),
-                    };
-                let delay = self.delay(self.plan.disk_ms);
-                self.later(server, delay, next);
-            }
-            Work::TaskDone(result) => {
-                if matches!(result, TaskResult::History { txns: Some(_), .. }) {
-                    self.judge.count("DIFF from the log");
-                }
-                self.turn(server, |replica| replica.task_done(result));
-            }
-            Work::Flush(link) if self.network.in_flight_from(End::Link(server, link)) > 8 => {
-                self.later(server, 10, Work::Flush(link))
-            }
-            Work::Flush(link) => {
-                let mut output = Vec::new();
-                self.turn(server, |replica| replica.take_output(link, &mut output));
-                if let Ok(Packet { kind: opening @ kind::DIFF..=kind::SNAP, .. }) =
-                    Packet::decode(&output)
-                {
-                    self.judge.count(kind::sync_name(opening));
-                }
-                self.send(End::Link(server, link), Some(output));
-            }
-            Work::Pump(id) => self.pump(server, id),
-            Work::Dial { link, to, port } => self.dial(server, link, to, port),
-            Work::DialVotes(peer) => self.dial_votes(server, peer),
-        }
-    }
-
-    fn take_jobs(&mut self, server: ServerId) {
-        let mut jobs = Vec::new();
-        self.running(server).replica.take_jobs(&mut jobs);
-        if !jobs.is_empty() {
-            let delay = self.delay(self.plan.disk_ms);
-            self.later(server, delay, Work::RunJobs(jobs));
-        }
-    }
-
-    fn is_reachable(&self, from: ServerId, to: ServerId) -> bool {
-        self.network.can_dial(from, to)
-            && self.process(to).is_some()
-            && self.pause_left(Some(to)) == 0
-    }
-
-    fn dial(&mut self, server: ServerId, link: LinkId, to: ServerId, port: Port) {
-        if !self.is_reachable(server, to) {
-            return self.turn(server, |replica| replica.link_closed(link, "unreachable"));
-        }
-        if port == Port::ObserverMaster {
-            self.judge.count("observer master");
-        }
-        let clock = self.clock(to);
-        self.running(to).replica.set_time(clock);
-        let accepted = self.running(to).replica.link_accepted(port);
-        self.network.connect([End::Link(server, link), End::Link(to, accepted)]);
-        self.turn(to, |_| {});
-        self.turn(server, |replica| replica.link_opened(link));
-    }
-
-    fn dial_votes(&mut self, server: ServerId, peer: ServerId) {
-        let ends = [End::Votes { at: server, peer }, End::Votes { at: peer, peer: server }];
-        if self.network.open.contains_key(&ends[0]) {
-            return;
-        }
-        if !self.is_reachable(server, peer) {
-            return self.turn(server, |replica| replica.election_link_down(peer));
-        }
-        self.network.open.remove(&ends[1]);
-        self.network.connect(ends);
-        self.turn(peer, |replica| replica.election_link_up(server));
-        self.turn(server, |replica| replica.election_link_up(peer));
-    }
-
-    fn turn(&mut self, server: ServerId, event: impl FnOnce(&mut Replica)) {
-        let _span = tracing::info_span!("", server, t = self.now).entered();
-        let (clock, mut effects, mut to_wake) = (self.clock(server), Vec::new(), Vec::new());
-        let process = self.running(server);
-        let before = process.replica.mode();
-        process.replica.set_time(clock);
-        event(&mut process.replica);
-        process.replica.advance();
-        process.replica.take_effects(&mut effects, &mut to_wake);
-        let deadline = process.replica.deadline();
-        if deadline < process.armed {
-            process.armed = deadline;
-            assert!(deadline > self.now, "server {server} would spin");
-            self.later(server, deadline - self.now, Work::Timer(deadline));
-        }
-        self.inspect(server, before);
-        for client in to_wake {
-            self.later(server, 0, Work::Pump(client.id()));
-        }
-        for effect in effects {
-            self.carry_out(server, effect);
-        }
-    }
-
-    fn inspect(&mut self, server: ServerId, before: Option<Mode>) {
-        let process = self.nodes[server as usize].process.as_ref().unwrap();
-        assert_eq!(
-            process.shared.digest_mismatches.get(),
-            0,
-            "server {server} has a digest mismatch"
-        );
-        let (mode, database) = (process.replica.mode(), &process.shared.state.read().database);
-        match mode.filter(|_| mode != before) {
-            Some(Mode::Leader) => {
-                self.judge.leads(server, process.replica.report().epoch, database)
-            }
-            Some(Mode::Observer) => self.judge.count("observer"),
-            Some(Mode::ReadOnly) => self.judge.count("read-only"),
-            _ => {}
-        }
-        if mode.is_some_and(|mode| mode != Mode::ReadOnly) {
-            self.judge.serves(server, database);
-            if mode != before && database.last_zxid > Zxid::ZERO {
-                self.with_history.insert(server);
-            }
-        }
-    }
-
-    fn carry_out(&mut self, server: ServerId, effect: Effect) {
-        let network_delay = self.delay(self.plan.network_ms);
-        match effect {
-            Effect::WakeDisk => self.later(server, 0, Work::TakeJobs),
-            Effect::WakeLink(link) => self.later(server, 0, Work::Flush(link)),
-            Effect::Dial { link, server: to, addresses } => {
-                let port = if addresses.iter().any(|address| address.port == 2191) {
-                    Port::ObserverMaster
-                } else {
-                    Port::Quorum
-                };
-                self.later(server, network_delay, Work::Dial { link, to, port });
-            }
-            Effect::Close { link, unsent } => {
-                self.send(End::Link(server, link), Some(unsent));
-                self.send(End::Link(server, link), None);
-            }
-            Effect::Notify { server: peer, notification } => {
-                match (End::Votes { at: server, peer }) {
-                    end if self.network.open.contains_key(&end) => {
-                        self.send(end, Some(notification))
-                    }
-                    _ => self.later(server, network_delay, Work::DialVotes(peer)),
-                }
-            }
-            Effect::Members { .. } => {}
-            Effect::Run(task) => self.later(server, 0, Work::Step(task)),
-        }
     }
 }
