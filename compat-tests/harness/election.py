@@ -4,21 +4,22 @@ import socket
 
 from harness.jute import Reader, i32, i64, string
 from harness.ports import HOST
+from harness.waiting import wait_until
 
 _ONE_ADDRESS = -65536
-_LOOKING = 0
+LOOKING, FOLLOWING, LEADING = range(3)
 
 
 def opening(myid: int, port: int) -> bytes:
     return i64(_ONE_ADDRESS) + i64(myid) + string(f"{HOST}:{port}")
 
 
-def vote(myid: int, round_: int) -> bytes:
+def vote(myid: int, round_: int, state: int = LOOKING) -> bytes:
     """The body of a frame in which a server with no history votes for itself."""
-    return i32(_LOOKING) + i64(myid) + i64(0) + i64(round_) + i64(0) + i32(2) + string("version=0")
+    return i32(state) + i64(myid) + i64(0) + i64(round_) + i64(0) + i32(2) + string("version=0")
 
 
-def _receive(stream: socket.socket, count: int) -> bytes:
+def receive(stream: socket.socket, count: int) -> bytes:
     data = b""
     while len(data) < count:
         if not (more := stream.recv(count - len(data))):
@@ -28,11 +29,11 @@ def _receive(stream: socket.socket, count: int) -> bytes:
 
 
 def _receive_frame(stream: socket.socket) -> Reader:
-    return Reader(_receive(stream, int.from_bytes(_receive(stream, 4))))
+    return Reader(receive(stream, int.from_bytes(receive(stream, 4))))
 
 
 def skip_opening(stream: socket.socket) -> None:
-    _receive(stream, 16)
+    receive(stream, 16)
     _receive_frame(stream)
 
 
@@ -41,3 +42,10 @@ def receive_leader(stream: socket.socket) -> int:
     frame = _receive_frame(stream)
     _state, leader = frame.i32(), frame.i64()
     return leader
+
+
+def wait_for_state(stream: socket.socket, state: int) -> None:
+    def is_next() -> bool:
+        return _receive_frame(stream).i32() == state
+
+    wait_until(is_next, f"a vote in state {state}")

@@ -51,6 +51,8 @@ pub struct Election {
     resend_at: Millis,
     resend_wait: Millis,
     decide_at: Option<Millis>,
+    /// The vote and round in which we last helped to elect a leader.
+    backed: Option<(Vote, i64)>,
 }
 
 fn own_vote(core: &Core) -> Vote {
@@ -173,9 +175,11 @@ impl Election {
 
     /// Draws the consequences of all that has been heard.
     pub fn advance(&mut self, core: &mut Core) -> Option<Decision> {
-        if let Some(said) = self.established_leader(core) {
-            self.round = said.round.max(0);
-            return Some(Decision { vote: said.vote, vouches: !core.epochs.unproven });
+        let awaited = self.leader_that_awaits_us();
+        if let Some(said) = awaited.or_else(|| self.established_leader(core)) {
+            (self.round, self.backed) = (said.round.max(0), None);
+            let vouches = awaited.is_some() || !core.epochs.unproven;
+            return Some(Decision { vote: said.vote, vouches });
         }
         let ours = self.reconsider(core);
         let now = core.now.monotonic;
@@ -195,9 +199,17 @@ impl Election {
         if is_news || (!has_quorum && now >= self.resend_at) {
             self.announce(core, is_news);
         }
-        self.decide_at
-            .filter(|&at| is_complete || now >= at)
-            .map(|_| Decision { vote: ours.vote, vouches: true })
+        self.decide_at.filter(|&at| is_complete || now >= at)?;
+        self.backed = Some((ours.vote, ours.round));
+        Some(Decision { vote: ours.vote, vouches: true })
+    }
+
+    /// One that we elected and gave up on too soon, as when Java replaces its election link. Java
+    /// would wait for us until `initLimit`. Its vote changes once it is established.
+    fn leader_that_awaits_us(&self) -> Option<Notification> {
+        let (vote, round) = self.backed?;
+        let claim = Notification { state: PeerState::Leading, vote, round };
+        (self.said_by(vote.leader) == Some(&claim)).then_some(claim)
     }
 
     fn said_by(&self, server: ServerId) -> Option<&Notification> {
