@@ -10,6 +10,8 @@ use_venv() {
     wanted=$(cat "$compat"/requirements*.txt)
     if [[ ! -f $venv/installed || $(<"$venv/installed") != "$wanted" ]]; then
         echo "Installing the Python packages in $1.txt" >&2
+        # pip compiles the kerberos package against these headers.
+        python3 -c 'from harness.software import require; require("krb5-config", "libkrb5-dev")'
         python3 -m venv --clear "$venv"
         "$venv/bin/pip" install --quiet --disable-pip-version-check -r "$compat/$1.txt" >&2
         echo "$wanted" >"$venv/installed"

@@ -3,6 +3,7 @@
 use std::fmt::{self, Write};
 use std::net::IpAddr;
 
+use crate::account::own_user;
 use crate::auth::{self, Access, IdList};
 use crate::jute::{Jute, Nullable};
 use crate::proto::client::{CreateMode, Lifetime, NodeWrite};
@@ -55,10 +56,6 @@ impl fmt::Display for Verdict {
             Self::Invoked => "invoked",
         })
     }
-}
-
-fn own_user() -> String {
-    std::env::var("USER").unwrap_or_else(|_| rustix::process::getuid().as_raw().to_string())
 }
 
 /// `operation` is `serverStart` or `serverStop`.
@@ -137,7 +134,10 @@ impl Pending {
         };
         match write {
             NodeWrite::Create(create) => {
-                let mode = CreateMode::from_flags(create.request.flags).map(mode_name);
+                // ZooKeeper names no type for a sequential node in a multi.
+                let mode = CreateMode::from_flags(create.request.flags)
+                    .filter(|_| self.op != op::MULTI || created == write.path())
+                    .map(mode_name);
                 line("create", created.or(write.path())).optional("znode_type", mode)
             }
             NodeWrite::Delete(_) => line("delete", write.path()),

@@ -1,5 +1,6 @@
 //! Rookery: a server that replaces Apache ZooKeeper 3.9. `ARCHITECTURE.md` is the map.
 
+mod account;
 pub mod admin;
 pub mod audit;
 pub mod auth;

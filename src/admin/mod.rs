@@ -68,13 +68,13 @@ fn is_read_only(view: &View, out: &mut String) -> fmt::Result {
 
 fn environment(_: &View, out: &mut String) -> fmt::Result {
     let system = rustix::system::uname();
-    let variable = |name| std::env::var(name).unwrap_or_else(|_| "<NA>".into());
+    let home = std::env::var("HOME").unwrap_or_else(|_| "<NA>".into());
     writeln!(out, "Environment:\nzookeeper.version={VERSION}")?;
     writeln!(out, "host.name={}", system.nodename().to_string_lossy())?;
     writeln!(out, "os.name={}", system.sysname().to_string_lossy())?;
     writeln!(out, "os.arch={}", system.machine().to_string_lossy())?;
     writeln!(out, "os.version={}", system.release().to_string_lossy())?;
-    writeln!(out, "user.name={}\nuser.home={}", variable("USER"), variable("HOME"))?;
+    writeln!(out, "user.name={}\nuser.home={}", crate::account::own_user(), home)?;
     writeln!(out, "user.dir={}", std::env::current_dir().unwrap_or_default().display())
 }
 

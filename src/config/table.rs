@@ -121,7 +121,6 @@ pub(super) static TABLE: &[Setting] = &[
     honoured("sslQuorum", File, Bool, "false", "Use TLS between servers. Each `ssl.` key below has a twin under `ssl.quorum.` for that."),
     honoured("portUnification", File, Bool, "false", "Take peers both with and without TLS."),
     honoured("sslQuorumReloadCertFiles", File, Bool, "true", "Pick up changes to the files under `ssl.quorum.`."),
-    honoured("fips-mode", Property, LaxBool, "true", "If true, a peer whose certificate names another host is logged; if false, refused."),
     optional("ssl.keyStore.location", Property, Text, "This server's key and certificate chain."),
     optional("ssl.keyStore.type", Property, STORE_TYPES, "Its format; by default its contents decide. BCFKS is refused."),
     optional("ssl.keyStore.password", Property, Text, "Its password."),
@@ -180,6 +179,7 @@ pub(super) static TABLE: &[Setting] = &[
     no_effect("metricsProvider.*", METRICS),
 
     no_effect("ssl.sslProvider", JVM),
+    no_effect("fips-mode", "Rookery takes DIGEST-MD5 and checks peers' host names either way"),
     no_effect("kerberos.minReLoginTimeMs", TIMING),
     no_effect("kinit", "Rookery gets its tickets itself"),
     no_effect("requireKerberosConfig", CLIENT),

@@ -22,7 +22,6 @@ pub struct TlsSettings {
     pub hostname_verification: bool,
     pub client_hostname_verification: bool,
     pub allow_reverse_dns_lookup: bool,
-    pub name_mismatch: NameMismatch,
     /// Refuse a certificate unless `crl_file` has a current list from its issuer.
     pub crl: bool,
     /// Revocation lists, PEM or DER. What they list is refused whatever `crl` says.
@@ -45,7 +44,6 @@ impl Default for TlsSettings {
             hostname_verification: true,
             client_hostname_verification: false,
             allow_reverse_dns_lookup: false,
-            name_mismatch: NameMismatch::Refuse,
             crl: false,
             crl_file: None,
             ocsp: false,
@@ -65,9 +63,7 @@ impl TlsSettings {
     }
 
     pub(super) fn for_peers(settings: &Settings) -> Self {
-        let name_mismatch =
-            if settings.switch("fips-mode") { NameMismatch::Log } else { NameMismatch::Refuse };
-        Self::read(settings, "ssl.quorum.", Self { name_mismatch, ..Self::quorum() })
+        Self::read(settings, "ssl.quorum.", Self::quorum())
     }
 
     fn read(settings: &Settings, prefix: &str, defaults: Self) -> Self {
@@ -101,20 +97,17 @@ impl TlsSettings {
                 "allowReverseDnsLookup",
                 defaults.allow_reverse_dns_lookup,
             ),
-            name_mismatch: defaults.name_mismatch,
             crl: switch("crl", defaults.crl),
             crl_file: path("crlFile"),
             ocsp: switch("ocsp", defaults.ocsp),
         }
     }
 
-    /// ZooKeeper's defaults under `ssl.quorum.`. Its default `fips-mode` skips the check of peers'
-    /// names, so working ensembles may have certificates that would fail it.
+    /// ZooKeeper's defaults under `ssl.quorum.`.
     pub fn quorum() -> Self {
         Self {
             client_hostname_verification: true,
             allow_reverse_dns_lookup: true,
-            name_mismatch: NameMismatch::Log,
             ..Self::default()
         }
     }
@@ -167,11 +160,4 @@ impl ClientAuth {
             _ => None,
         }
     }
-}
-
-/// What becomes of a trusted certificate that names another host.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum NameMismatch {
-    Refuse,
-    Log,
 }

@@ -17,7 +17,7 @@ use super::failure::explain;
 use super::identity::Identities;
 use super::trust::{Revocations, TrustStore, Verifier};
 use super::watched::Watched;
-use super::{ClientAuth, NameMismatch, Settings, Stream, TlsError, host_name, suites};
+use super::{ClientAuth, Settings, Stream, TlsError, host_name, suites};
 
 /// How every TLS connection begins, and no four-letter word, frame length or peer greeting does.
 const HANDSHAKE_RECORD: u8 = 22;
@@ -138,7 +138,7 @@ impl Configs {
                 revocations: files.revocations.value.clone(),
                 algorithms: provider.signature_verification_algorithms,
                 needs_certificate: settings.client_auth == ClientAuth::Need,
-                enforces_names: checks_names && settings.name_mismatch == NameMismatch::Refuse,
+                enforces_names: checks_names,
             })
         };
         let server = ServerConfig::builder_with_provider(provider.clone())

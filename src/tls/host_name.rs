@@ -8,8 +8,7 @@ use tokio::sync::Semaphore;
 use x509_parser::certificate::X509Certificate;
 use x509_parser::extensions::GeneralName;
 
-use super::{NameMismatch, Settings, Stream, subject};
-use crate::rate_limit::warn_rarely;
+use super::{Settings, Stream, subject};
 
 const LOOKUP_TIMEOUT: Duration = Duration::from_secs(5);
 /// A lookup cannot be cancelled, so this bounds the threads that a dead resolver can hold.
@@ -28,31 +27,16 @@ pub(super) async fn check(
         return Ok(());
     }
     let look_up = host.is_none() && settings.allow_reverse_dns_lookup;
-    let peer = host.map_or_else(|| address.to_string(), |host| format!("{host:?} at {address}"));
-    let verdict = async move {
-        if look_up && reverse_lookup(address).await.is_some_and(|host| names.has_host(&host)) {
-            return Ok(());
-        }
-        let Names { subject, hosts, addresses, .. } = names;
-        Err(format!(
-            "the peer's certificate {subject:?} does not name {peer}; \
-             its alternative names are {hosts:?} and {addresses:?}"
-        ))
-    };
-    match settings.name_mismatch {
-        NameMismatch::Refuse => {
-            verdict.await.map_err(|why| io::Error::new(io::ErrorKind::InvalidData, why))
-        }
-        NameMismatch::Log => {
-            // The connection need not wait for DNS when the answer changes nothing.
-            tokio::spawn(async {
-                if let Err(why) = verdict.await {
-                    warn_rarely!("{why}; allowed, because names are not enforced");
-                }
-            });
-            Ok(())
-        }
+    if look_up && reverse_lookup(address).await.is_some_and(|host| names.has_host(&host)) {
+        return Ok(());
     }
+    let peer = host.map_or_else(|| address.to_string(), |host| format!("{host:?} at {address}"));
+    let Names { subject, hosts, addresses, .. } = names;
+    let why = format!(
+        "the peer's certificate {subject:?} does not name {peer}; \
+         its alternative names are {hosts:?} and {addresses:?}"
+    );
+    Err(io::Error::new(io::ErrorKind::InvalidData, why))
 }
 
 fn is_address(host: &str) -> bool {

@@ -20,9 +20,7 @@ mod tests;
 mod trust;
 mod watched;
 
-pub use crate::config::tls::{
-    ClientAuth, NameMismatch, Store, StoreFormat, TlsSettings as Settings,
-};
+pub use crate::config::tls::{ClientAuth, Store, StoreFormat, TlsSettings as Settings};
 pub use context::Context;
 pub use error::{FileProblem, TlsError};
 pub use name_syntax::is_valid_subject;

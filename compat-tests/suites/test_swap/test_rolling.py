@@ -1,14 +1,8 @@
 """A live ZooKeeper ensemble becomes Rookery one server at a time, and goes back."""
 
-import signal
-
 import pytest
 
-from harness import workloads
-from harness.replicas import assert_agree, session
-from harness.requests import Op, create, read
-from harness.server import Rookery
-from harness.witness import Witness
+from harness.rolling import swap_there_and_back
 
 
 @pytest.mark.parametrize(
@@ -18,31 +12,4 @@ from harness.witness import Witness
 )
 def test_there_and_back(new_cluster, subject, java, tmp_path, leader_last, reconfig):
     ensemble = new_cluster([java] * 3, {"snapCount": 500, "reconfigEnabled": reconfig}).start()
-    # All are watched from the start, so the last watch has to outlive every swap.
-    bells = [f"/bell-{n}" for n in range(6)]
-    with Witness(tmp_path, ensemble.connect_string, bells) as witness:
-        witness.wait_for("wrote", 200)
-        for step, bell in enumerate(bells):
-            successor = subject if step < 3 else java
-            if step % 3 == 0:
-                waiting = list(ensemble.servers)
-            server = min(waiting, key=lambda each: (each.mode() == "leader") == leader_last)
-            waiting.remove(server)
-
-            assert server.stop() == (0 if server.kind == Rookery() else 128 + signal.SIGTERM)
-            witness.wait_for_more("wrote", 100)
-            server.start(successor)
-            workloads.every_transaction(server, f"/all-{step}")
-            with session(server) as client:
-                client.must(create(bell))
-                _, stat = client.must(read(Op.GET_DATA, "/witness"))
-            assert witness.reports("session") == [str(stat.ephemeralOwner)]
-            witness.wait_for("event", step + 1)
-            witness.wait_for_more("wrote", 100)
-            assert all(each.running for each in ensemble.servers)
-        acknowledged = witness.finish()
-
-    assert witness.reports("event") == [f"NodeCreated {bell}" for bell in bells]
-    nodes = assert_agree(ensemble.servers)
-    assert nodes["/counter"].stat.version == int(nodes["/counter"].data) == acknowledged
-    assert "/witness" not in nodes
+    swap_there_and_back(ensemble, subject, tmp_path, leader_last)

@@ -41,7 +41,7 @@ fn every_honoured_switch_and_number_changes_the_config() {
             "quorum.auth.serverRequireSasl" => {
                 "quorum.auth.enableSasl=true\nquorum.auth.learnerRequireSasl=true"
             }
-            "sslQuorumReloadCertFiles" | "fips-mode" => "sslQuorum=true",
+            "sslQuorumReloadCertFiles" => "sslQuorum=true",
             _ => "secureClientPort=2",
         };
         let base = format!("clientPort=1\n{needs}\n{THREE_SERVERS}");

@@ -39,7 +39,7 @@ fn built_in(name: &str) -> Option<String> {
         "java.io.tmpdir" => Some("/tmp".into()),
         "user.home" => env::home_dir()?.to_str().map(Into::into),
         "user.dir" => env::current_dir().ok()?.to_str().map(Into::into),
-        "user.name" => env::var("USER").or_else(|_| env::var("LOGNAME")).ok(),
+        "user.name" => Some(crate::account::own_user().to_owned()),
         _ => None,
     }
 }

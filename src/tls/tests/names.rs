@@ -2,7 +2,7 @@ use std::fs;
 
 use super::*;
 use crate::tls::host_name::matches_host;
-use crate::tls::{NameMismatch, der, is_valid_subject, subject};
+use crate::tls::{der, is_valid_subject, subject};
 
 #[test]
 fn subjects_are_spelled_as_java_spells_them() {
@@ -73,10 +73,10 @@ async fn clients_are_checked_on_request() {
 }
 
 #[tokio::test]
-async fn peers_with_wrong_names_get_in_unless_names_are_enforced() {
+async fn peers_with_wrong_names_are_refused_unless_the_check_is_off() {
     let (key_store, trust_store) = (store("elsewhere.pem"), store("ca.pem"));
     let mut peer = Settings { key_store, trust_store, ..Settings::quorum() };
-    assert!(handshake(&peer, &peer).await.is_ok());
-    peer.name_mismatch = NameMismatch::Refuse;
     assert_refused(handshake(&peer, &peer).await, "does not name");
+    peer.hostname_verification = false;
+    assert!(handshake(&peer, &peer).await.is_ok());
 }

@@ -1,0 +1,1 @@
+"""Credentials made at test time, and the clients that present them."""
