@@ -12,6 +12,7 @@ from dataclasses import dataclass
 
 from harness.replies import Error
 from harness.requests import CREATES, Flags, Op, Request
+from harness.server import Server, ZooKeeper
 
 # ZooKeeper's reply cache serves old quota totals, since these change no version.
 PROPERTIES = {"zookeeper.maxResponseCacheSize": 0}
@@ -48,6 +49,11 @@ def is_excluded(request: Request, context: Context) -> bool:
 def ignored_paths(ensemble: bool) -> list[str]:
     """An ensemble's member list names its ports."""
     return ["/zookeeper/config"] if ensemble else []
+
+
+def handshake_attempts(server: Server, resume: bool) -> int:
+    """A busy ZooKeeper learner may close the connection before it says that a session is gone."""
+    return 5 if resume and isinstance(server.kind, ZooKeeper) else 1
 
 
 def may_restore_watch(exists_error: int) -> bool:

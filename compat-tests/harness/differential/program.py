@@ -217,12 +217,14 @@ def assert_thorough(coverage: Coverage) -> None:
     assert not set(Op) - exclusions.NEVER_SENT - set(coverage.opcodes), coverage
     assert not set(EventType) - set(coverage.events), coverage
     # RuntimeInconsistency only ever follows another error, inside a multi.
-    # The others need a moved, read-only or local session, which the ensemble suite sets up.
+    # The others need a moved, read-only or local session, or a required login. The ensemble and
+    # security suites set those up.
     out_of_reach = {
         Error.RUNTIME_INCONSISTENCY,
         Error.SESSION_MOVED,
         Error.NOT_READ_ONLY,
         Error.EPHEMERAL_ON_LOCAL_SESSION,
+        Error.AUTH_REQUIRED,
     }
     assert not set(Error) - out_of_reach - set(coverage.errors), coverage
     assert coverage.success_share > 0.6, coverage

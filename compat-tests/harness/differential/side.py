@@ -3,11 +3,13 @@
 import itertools
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from harness import jute, tree
 from harness.client import Client
+from harness.differential import exclusions
 from harness.jute import Stat
 from harness.replies import Event, Handshake, Reply, Result
 from harness.requests import Op, Request
@@ -52,9 +54,11 @@ class Side:
         session = self._sessions[slot] if resume else None
         if session and wrong_password:
             session = session._replace(password=bytes(16))
-        try:
-            client = self._clients[slot] = Client(self.servers[server], session, **options)
-        except ConnectionError:
+        for _ in range(exclusions.handshake_attempts(self.servers[server], resume)):
+            with suppress(ConnectionError):
+                client = self._clients[slot] = Client(self.servers[server], session, **options)
+                break
+        else:
             return [CLOSED]
         granted = client.session
         number = self._session_numbers.setdefault(granted.session_id, len(self._session_numbers))
