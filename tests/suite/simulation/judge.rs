@@ -39,8 +39,16 @@ impl Judge {
 
     pub fn serves(&mut self, server: ServerId, database: &Database) {
         let state = (database.tree.digest(), database.sessions.len());
-        let first = *self.states.entry(database.last_zxid).or_insert(state);
+        let first = *self.states.entry(self.last_write(database.last_zxid)).or_insert(state);
         assert_eq!(first, state, "server {server} has another history at {}", database.last_zxid);
+    }
+
+    /// A SNAP may be labelled (epoch, 0), which is no write: it stands for where that epoch began.
+    fn last_write(&self, zxid: Zxid) -> Zxid {
+        match self.leaders.get(&(zxid.0 >> 32)) {
+            Some(&(_, initial)) if zxid.0 as u32 == 0 && initial < zxid => self.last_write(initial),
+            _ => zxid,
+        }
     }
 
     /// A leader must hold all that was served or acknowledged under those before it.
