@@ -1,12 +1,13 @@
 """Finds, installs or builds the programs that the harness runs."""
 
+import fcntl
 import functools
 import hashlib
 import os
 import shutil
 import subprocess
 import sys
-import tempfile
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -41,30 +42,71 @@ def require(program: str, package: str) -> str:
     return path
 
 
+def fingerprint(*inputs: Path | str) -> str:
+    """A short digest of files' contents and of texts, to name what is made from them."""
+    digest = hashlib.sha256()
+    for each in inputs:
+        digest.update(each.read_bytes() if isinstance(each, Path) else each.encode())
+    return digest.hexdigest()[:8]
+
+
+def install_once(directory: Path, fill: Callable[[Path], object]) -> Path:
+    """Has `fill` make the directory, unless an earlier call has finished doing so."""
+    directory.parent.mkdir(parents=True, exist_ok=True)
+    # Written last, so that an interrupted download is never taken for a whole one.
+    finished = directory / ".installed"
+    with directory.with_name(f"{directory.name}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not finished.exists():
+            print(f"Installing {directory.name}", file=sys.stderr)
+            shutil.rmtree(directory, ignore_errors=True)
+            fill(directory)
+            finished.touch()
+    return directory
+
+
+def maven_jars(name: str, pom: Path, properties: Mapping[str, str] | None = None) -> Path:
+    """Returns a directory with the jars that a pom depends on, given these Maven properties."""
+    definitions = [f"-D{key}={value}" for key, value in (properties or {}).items()]
+
+    def download(jars: Path) -> None:
+        command = [require("mvn", "maven"), "--batch-mode", "--quiet", "--file", str(pom)]
+        command += ["dependency:copy-dependencies", *definitions]
+        command += [f"-DoutputDirectory={jars}", f"-DmarkersDirectory={jars}/markers"]
+        environment = {"MAVEN_OPTS": " ".join(LIGHT_JVM)} | dict(os.environ)
+        subprocess.run(command, env=environment, stdout=sys.stderr, check=True)
+
+    return install_once(CACHE / "jars" / f"{name}-{fingerprint(pom, *definitions)}", download)
+
+
 @functools.cache
 def zookeeper_jars(release: str) -> Path:
     """Returns a directory with the jars of one ZooKeeper release."""
-    jars = CACHE / "jars" / f"{release}-{hashlib.sha256(POM.read_bytes()).hexdigest()[:8]}"
-    if jars.is_dir():
-        return jars
-    print(f"Installing ZooKeeper {release}", file=sys.stderr)
-    jars.parent.mkdir(parents=True, exist_ok=True)
-    # Published by renaming, so that an interrupted download is never taken for a whole one.
-    with tempfile.TemporaryDirectory(dir=jars.parent) as staging:
-        command = [require("mvn", "maven"), "--batch-mode", "--quiet", "--file", str(POM)]
-        command += ["dependency:copy-dependencies", f"-Dzookeeper.version={release}"]
-        command += [f"-DoutputDirectory={staging}/jars", f"-DmarkersDirectory={staging}/markers"]
-        environment = {"MAVEN_OPTS": " ".join(LIGHT_JVM)} | dict(os.environ)
-        subprocess.run(command, env=environment, stdout=sys.stderr, check=True)
-        Path(staging, "jars").rename(jars)
-    return jars
+    return maven_jars(f"zookeeper-{release}", POM, {"zookeeper.version": release})
+
+
+def compiled(jars: Path, *sources: Path) -> str:
+    """Compiles Java sources against a directory of jars. Returns the class path of both."""
+
+    def compile_into(classes: Path) -> None:
+        command = [require("javac", "default-jdk-headless"), *(f"-J{flag}" for flag in LIGHT_JVM)]
+        command += ["-proc:none", "-encoding", "UTF-8", "-cp", f"{jars}/*", "-d", str(classes)]
+        subprocess.run([*command, *sources], stdout=sys.stderr, check=True)
+
+    name = f"{sources[0].stem}-{fingerprint(str(jars), *sources)}"
+    return f"{install_once(CACHE / 'classes' / name, compile_into)}:{jars}/*"
+
+
+def jvm(class_path: str, flags: tuple[str, ...] = LIGHT_JVM) -> list[str]:
+    """The start of a command that runs a class."""
+    # ZooKeeper digests paths in the JVM's default charset.
+    command = [require("java", "default-jre-headless"), *flags, "-Dfile.encoding=UTF-8"]
+    return [*command, "-cp", class_path]
 
 
 def java(release: str, flags: tuple[str, ...] = LIGHT_JVM) -> list[str]:
     """The start of a command that runs a class from a ZooKeeper release."""
-    # ZooKeeper digests paths in the JVM's default charset.
-    command = [require("java", "default-jre-headless"), *flags, "-Dfile.encoding=UTF-8"]
-    return [*command, "-cp", f"{zookeeper_jars(release)}/*"]
+    return jvm(f"{zookeeper_jars(release)}/*", flags)
 
 
 @functools.cache
