@@ -23,6 +23,8 @@ pub struct DataFile {
     pub length: u64,
 }
 
+type Source = Box<dyn Read + Send>;
+
 pub struct Directory {
     pub(super) disk: Arc<dyn Disk>,
     pub(super) snapshots: PathBuf,
@@ -34,6 +36,7 @@ pub struct Directory {
     /// From this zxid on, the logs are known to be unbroken. Whoever removes files, or needs
     /// them to stay, holds the lock.
     pub(super) unbroken_from: Mutex<Zxid>,
+    tap: Box<dyn Fn(Source) -> Source + Send + Sync>,
 }
 
 impl Directory {
@@ -47,7 +50,17 @@ impl Directory {
             owners: Owners::new(config),
             in_ensemble: config.ensemble.is_some(),
             unbroken_from: Mutex::new(Zxid::ZERO),
+            tap: Box::new(|source| source),
         }
+    }
+
+    /// Reads logs and snapshots through `tap`, which can count their bytes.
+    pub fn tapped(self, tap: impl Fn(Source) -> Source + Send + Sync + 'static) -> Self {
+        Self { tap: Box::new(tap), ..self }
+    }
+
+    pub(super) fn read(&self, file: &DataFile) -> Result<Source> {
+        self.disk.read(&file.path).map(&self.tap).doing("open", &file.path)
     }
 
     /// Oldest first.
@@ -79,7 +92,7 @@ impl Directory {
         self.logs.join(format!("log.{:x}", first.0))
     }
 
-    fn files(&self, directory: &Path, prefix: &str) -> Result<Vec<DataFile>> {
+    pub(super) fn files(&self, directory: &Path, prefix: &str) -> Result<Vec<DataFile>> {
         let data_file = |(name, length): (String, u64)| {
             let rest = name.strip_prefix(prefix)?;
             // ZooKeeper starts from a whole snapshot that a kill left under its temporary name.
@@ -119,12 +132,8 @@ impl Directory {
             locks.push(lock);
         }
         if locks.len() > 1 {
-            let strays =
-                [self.files(&self.snapshots, "log.")?, self.files(&self.logs, "snapshot.")?];
-            if let Some(stray) = strays.iter().flatten().next() {
-                let cause = "logs belong in dataLogDir and snapshots in dataDir; move the files or correct the settings";
-                return Err(StorageError::unusable(&stray.path, cause));
-            }
+            refuse_strays(self.files(&self.snapshots, "log.")?)?;
+            refuse_strays(self.files(&self.logs, "snapshot.")?)?;
         }
         for (name, _) in self.disk.list(&self.snapshots).doing("list", &self.snapshots)? {
             if name.starts_with(PARTIAL) {
@@ -205,6 +214,11 @@ impl Directory {
     pub(super) fn sync_parent(&self, path: &Path) -> Result<()> {
         self.disk.sync_directory(parent(path)).doing("sync", parent(path))
     }
+}
+
+pub(super) fn refuse_strays(strays: Vec<DataFile>) -> Result<()> {
+    let cause = "logs belong in dataLogDir and snapshots in dataDir; move the files or correct the settings";
+    strays.first().map_or(Ok(()), |stray| Err(StorageError::unusable(&stray.path, cause)))
 }
 
 fn parent(path: &Path) -> &Path {

@@ -19,6 +19,11 @@ pub enum StorageError {
 }
 
 impl StorageError {
+    /// The file is not there, which beside a running server means that it was purged or renamed.
+    pub(super) fn is_not_found(&self) -> bool {
+        matches!(self, Self::Io { cause, .. } if cause.kind() == io::ErrorKind::NotFound)
+    }
+
     pub(super) fn damaged(path: &Path, offset: u64, cause: impl ToString) -> Self {
         Self::Damaged { path: path.to_owned(), offset, cause: cause.to_string() }
     }

@@ -21,9 +21,12 @@ impl Directory {
         let logs = self.logs_after(after)?;
         // The start of an epoch stands for all that came before it.
         let is_label = after == *unbroken_from || (after > *unbroken_from && after.counter() == 0);
-        // Purging may have taken the first logs, unseen if they ended with an epoch.
-        let mut is_known = is_label
-            && logs.first().is_some_and(|log| log.zxid <= after.next() || after == *unbroken_from);
+        // Purging, also by another process, may have taken the first logs, unseen if they ended
+        // with an epoch. It takes the snapshot before them first.
+        let is_base = after == *unbroken_from
+            && self.snapshot_files()?.iter().any(|snapshot| snapshot.zxid == after);
+        let mut is_known =
+            is_label && logs.first().is_some_and(|log| log.zxid <= after.next() || is_base);
         let (mut last, mut txns, mut bytes_read) = (after, Vec::new(), 0);
         for log in &logs {
             let mut reader = LogReader::open(self, log)?;

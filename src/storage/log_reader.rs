@@ -31,7 +31,7 @@ pub struct BadTail {
 
 impl LogReader {
     pub fn open(directory: &Directory, log: &DataFile) -> Result<Self> {
-        let mut input = Input::new(directory.disk.read(&log.path).doing("open", &log.path)?);
+        let mut input = Input::new(directory.read(log)?);
         let start = input.want(FILE_HEADER.len()).doing("read", &log.path)?;
         if start.len() >= FILE_HEADER.len() && start.starts_with(MAGIC) {
             input.consume(FILE_HEADER.len());

@@ -27,6 +27,7 @@ pub use disk::{Disk, File, OsDisk};
 pub use epochs::Epochs;
 pub use error::{Result, StorageError};
 pub use mark::Marker;
+pub use purge::PurgePlan;
 pub use replay::Logged;
 pub use snapshot_writer::{SLICE_BYTES, SnapshotWriter, UnpublishedSnapshot};
 

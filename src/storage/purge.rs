@@ -1,7 +1,7 @@
 //! Deleting the snapshots and logs that recovery no longer needs.
 
-use super::directory::{DataFile, Directory};
-use super::error::{Doing, Result};
+use super::directory::{DataFile, Directory, refuse_strays};
+use super::error::{Doing, Result, StorageError};
 use super::snapshot_reader;
 use crate::config::Purge;
 use crate::proto::Zxid;
@@ -10,7 +10,53 @@ use crate::rate_limit::warn_rarely;
 /// With no purge setting, old files may take this much, or the room of ten snapshots if that is more.
 const OLD_FILES_ALLOWANCE: u64 = 2 << 30;
 
+/// What a purge from outside the server keeps, and what it may remove.
+pub struct PurgePlan {
+    /// Snapshots whose checksums hold, newest first.
+    pub kept: Vec<DataFile>,
+    /// Why newer snapshots did not count.
+    pub skipped: Vec<StorageError>,
+    /// To be removed in this order.
+    pub old: Vec<DataFile>,
+}
+
 impl Directory {
+    /// Finds what the newest `count` whole snapshots do not need. A server may be running.
+    pub fn plan_purge(&self, count: usize) -> Result<PurgePlan> {
+        let (snapshots, logs) = (self.snapshot_files()?, self.log_files()?);
+        if snapshots.is_empty() {
+            refuse_strays(self.files(&self.logs, "snapshot.")?)?;
+        }
+        let (kept, mut skipped) = self.newest_whole(&snapshots, count);
+        skipped.retain(|error| !error.is_not_found());
+        let mut old = Vec::new();
+        if let Some(oldest) = kept.last().filter(|_| kept.len() == count)
+            && self.still_has(&kept)?
+        {
+            old.extend(files_before(&snapshots, &logs, oldest.zxid).cloned());
+        }
+        Ok(PurgePlan { kept, skipped, old })
+    }
+
+    /// Up to `count` snapshots whose checksums hold, newest first, and the faults of those between.
+    fn newest_whole(
+        &self,
+        snapshots: &[DataFile],
+        count: usize,
+    ) -> (Vec<DataFile>, Vec<StorageError>) {
+        let mut faults = Vec::new();
+        let is_whole = |file: &&DataFile| {
+            snapshot_reader::verify(self, file).map_err(|fault| faults.push(fault)).is_ok()
+        };
+        (snapshots.iter().rev().filter(is_whole).take(count).cloned().collect(), faults)
+    }
+
+    /// A leader's TRUNC or SNAP may have removed snapshots while they were being verified.
+    fn still_has(&self, snapshots: &[DataFile]) -> Result<bool> {
+        let present = self.snapshot_files()?;
+        Ok(snapshots.iter().all(|file| present.contains(file)))
+    }
+
     /// Purges as the settings say. `needed_after` keeps the logs that a learner is being sent.
     pub fn purge(&self, needed_after: Option<Zxid>) -> Result<()> {
         let (snapshots, logs) = (self.snapshot_files()?, self.log_files()?);
@@ -40,9 +86,7 @@ impl Directory {
             return Ok(());
         }
 
-        let is_whole = |file: &&DataFile| snapshot_reader::verify(self, file).is_ok();
-        let kept: Vec<_> =
-            snapshots.iter().rev().filter(is_whole).take(self.config.retain_snapshots).collect();
+        let (kept, _) = self.newest_whole(&snapshots, self.config.retain_snapshots);
         let Some(oldest_kept) = kept.get(self.config.retain_snapshots - 1) else {
             return Ok(());
         };
@@ -51,9 +95,7 @@ impl Directory {
         let horizon = enough.zxid.min(oldest_kept.zxid).min(needed_after.unwrap_or(enough.zxid));
 
         let mut unbroken_from = self.unbroken_from.lock();
-        // A leader's TRUNC or SNAP may have removed files while they were being verified.
-        let present = self.snapshot_files()?;
-        if kept.iter().all(|file| present.contains(file)) {
+        if self.still_has(&kept)? {
             *unbroken_from = horizon.max(*unbroken_from);
             drop(unbroken_from);
             let old: Vec<_> = files_before(&snapshots, &logs, horizon).collect();

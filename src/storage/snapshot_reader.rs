@@ -7,7 +7,7 @@ use simd_adler32::Adler32;
 
 use super::compression;
 use super::directory::{DataFile, Directory};
-use super::error::{Doing, Result, StorageError};
+use super::error::{Result, StorageError};
 use super::input::Input;
 use crate::jute::{Jute, records};
 use crate::proto::txn::DIGEST_VERSION;
@@ -70,7 +70,7 @@ fn read(
     mut visit: impl FnMut(ImagePart) -> std::result::Result<(), ImageError>,
 ) -> Result<Option<DigestTrailer>> {
     let path = &file.path;
-    let source = compression::decoder(path, directory.disk.read(path).doing("open", path)?);
+    let source = compression::decoder(path, directory.read(file)?);
     let mut reader = SealedReader { path, input: Input::new(source), sum: Adler32::new() };
     if !reader.take(FILE_HEADER.len())?.starts_with(&FILE_HEADER[..4]) {
         return Err(StorageError::damaged(path, 0, "it does not start as a snapshot does"));

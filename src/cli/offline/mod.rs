@@ -1,6 +1,19 @@
-#[derive(clap::Subcommand)]
-pub enum Command {}
+//! The commands that work on files, and need no running server.
 
-pub fn run(command: Command) -> anyhow::Result<std::process::ExitCode> {
-    match command {}
+mod output;
+mod place;
+mod purge;
+
+use std::process::ExitCode;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Delete old snapshots and logs. A server may be running.
+    Purge(purge::Options),
+}
+
+pub fn run(command: Command) -> anyhow::Result<ExitCode> {
+    match command {
+        Command::Purge(options) => purge::run(options),
+    }
 }
