@@ -26,6 +26,12 @@ enum Command {
     Cli(shell::Options),
     #[command(flatten)]
     Offline(offline::Command),
+    /// Print one setting as a server would take it.
+    Setting {
+        key: String,
+        #[command(flatten)]
+        settings: server::Settings,
+    },
     /// Measure any server that speaks ZooKeeper's protocol.
     Bench(bench::Options),
     /// Print the completions for a shell.
@@ -39,6 +45,13 @@ pub fn main() -> ExitCode {
         Command::Server(options) => Ok(server::run(options)),
         Command::Cli(options) => shell::run(options),
         Command::Offline(command) => offline::run(command),
+        Command::Setting { key, settings } => Ok(match settings.look_up(&key) {
+            Ok(value) => {
+                println!("{value}");
+                ExitCode::SUCCESS
+            }
+            Err(error) => fail(error, server::BAD_CONFIGURATION),
+        }),
         Command::Bench(options) => bench::run(options).map(|()| ExitCode::SUCCESS),
         Command::Completions { shell } => {
             clap_complete::generate(shell, &mut Cli::command(), "rookery", &mut std::io::stdout());

@@ -18,6 +18,17 @@ pub const BAD_CONFIGURATION: u8 = 2;
 pub struct Options {
     #[command(flatten)]
     settings: Settings,
+    /// How to write the log. ROOKERY_LOG=debug makes it say more.
+    #[arg(long, value_enum, default_value_t, env = "ROOKERY_LOG_FORMAT")]
+    log_format: LogFormat,
+}
+
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+enum LogFormat {
+    #[default]
+    Text,
+    /// One object on each line.
+    Json,
 }
 
 /// Where a server's settings come from.
@@ -33,23 +44,28 @@ pub struct Settings {
 
 impl Settings {
     pub fn load(self) -> Result<Loaded, ConfigError> {
-        let source = match self.arguments.as_slice() {
+        config::load(self.source(), &self.flags())
+    }
+
+    pub fn look_up(self, key: &str) -> Result<String, ConfigError> {
+        config::look_up(&self.source(), &self.flags(), key)
+    }
+
+    fn source(&self) -> Source {
+        match self.arguments.as_slice() {
             [] => Source::Defaults,
             [file] => Source::File(file.into()),
-            _ => Source::Arguments(self.arguments),
-        };
-        config::load(source, &Flags::collect(&self.defines, |name| std::env::var(name).ok()))
+            arguments => Source::Arguments(arguments.to_vec()),
+        }
+    }
+
+    fn flags(&self) -> Flags {
+        Flags::collect(&self.defines, |name| std::env::var(name).ok())
     }
 }
 
-pub fn run(Options { settings }: Options) -> ExitCode {
-    let filter = EnvFilter::builder()
-        .with_default_directive(LevelFilter::INFO.into())
-        .with_env_var("ROOKERY_LOG")
-        .from_env_lossy()
-        .add_directive(format!("{}=info", audit::TARGET).parse().expect("a valid directive"));
-    let log = tracing_subscriber::fmt().with_env_filter(filter).with_target(false);
-    log.with_writer(std::io::stderr).with_ansi(std::io::stderr().is_terminal()).init();
+pub fn run(Options { settings, log_format }: Options) -> ExitCode {
+    start_logging(log_format);
     // A replica that has half applied a transaction must stop, whichever thread it was on.
     let report = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
@@ -80,4 +96,17 @@ pub fn run(Options { settings }: Options) -> ExitCode {
     };
     server::run(loaded.config, listening)
         .map_or_else(|error| fail(&error, error.exit_code()), |()| ExitCode::SUCCESS)
+}
+
+fn start_logging(format: LogFormat) {
+    let filter = EnvFilter::builder()
+        .with_default_directive(LevelFilter::INFO.into())
+        .with_env_var("ROOKERY_LOG")
+        .from_env_lossy()
+        .add_directive(format!("{}=info", audit::TARGET).parse().expect("a valid directive"));
+    let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr);
+    match format {
+        LogFormat::Text => log.with_target(false).with_ansi(std::io::stderr().is_terminal()).init(),
+        LogFormat::Json => log.json().flatten_event(true).init(),
+    }
 }

@@ -12,12 +12,15 @@ pub struct Flags {
     pub(super) entries: Vec<Entry>,
     pub(super) warnings: Vec<String>,
     pub(super) error: Option<ConfigError>,
+    /// A start script has run `zookeeper-env.sh` and `java.env`.
+    pub(super) has_sourced_scripts: bool,
 }
 
 impl Flags {
     /// Gathers `name=value` definitions. The command line wins over the environment.
     pub fn collect(command_line_defines: &[String], env: impl Fn(&str) -> Option<String>) -> Self {
-        let mut flags = Self::default();
+        let has_sourced_scripts = env("ROOKERY_ENV_SOURCED").is_some();
+        let mut flags = Self { has_sourced_scripts, ..Self::default() };
         for variable in VARIABLES {
             if let Some(text) = env(variable) {
                 flags.read_variable(variable, &text);

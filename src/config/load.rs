@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use super::effective::Effective;
 use super::endpoint::{ALL_ADDRESSES, Endpoint, parse_host};
 use super::ensemble::{EnsembleConfig, read_membership};
 use super::entry::{ConfigError, Entry, Origin, quoted};
@@ -26,6 +27,7 @@ pub struct Loaded {
     pub config: Config,
     /// One line each, for the log.
     pub warnings: Vec<String>,
+    pub effective: Vec<Effective>,
 }
 
 pub fn load(source: Source, flags: &Flags) -> Result<Loaded, ConfigError> {
@@ -51,12 +53,31 @@ pub fn load(source: Source, flags: &Flags) -> Result<Loaded, ConfigError> {
         .map(|members| EnsembleConfig::read(&mut settings, members, server_id, file.as_deref()))
         .transpose()?;
 
-    settings.warnings.extend(file.iter().flat_map(|file| unread_scripts(file)));
-    let standalone = Config::standalone(&mut settings, listen, data_dir)?;
+    if !flags.has_sourced_scripts {
+        settings.warnings.extend(file.iter().flat_map(|file| unread_scripts(file)));
+    }
+    let mut standalone = Config::standalone(&mut settings, listen, data_dir)?;
+    if let Some(admin) = &mut standalone.admin.listen
+        && use_defaults
+        && !settings.is_given("admin.serverAddress")
+    {
+        admin.host = DEFAULT_HOST.into();
+    }
     Ok(Loaded {
+        effective: settings.effective(),
         config: Config { file, server_id, ensemble, ..standalone },
         warnings: [flags.warnings.clone(), settings.warnings].concat(),
     })
+}
+
+/// One setting, for scripts. Unlike [`load`], this needs no `myid`.
+pub fn look_up(source: &Source, flags: &Flags, key: &str) -> Result<String, ConfigError> {
+    let settings = read_settings(source, flags)?;
+    let key = if key == "dataLogDir" && !settings.is_given(key) { "dataDir" } else { key };
+    let found = settings.effective().into_iter().find(|found| found.key == key && found.has_effect);
+    found
+        .map(|found| found.value)
+        .ok_or_else(|| settings.general_error(format_args!("{} is not set", quoted(key))))
 }
 
 fn read_settings(source: &Source, flags: &Flags) -> Result<Settings, ConfigError> {
@@ -82,7 +103,7 @@ fn unread_scripts(file: &Path) -> impl Iterator<Item = String> {
     let has_flags = |script: &PathBuf| {
         std::fs::read(script).is_ok_and(|text| text.windows(2).any(|pair| pair == b"-D"))
     };
-    let advice = "Rookery does not run this script; its -D flags count only if you export them";
+    let advice = "Rookery does not run this script; its -D flags count only under zkServer.sh, or if you export them";
     scripts
         .into_iter()
         .filter(has_flags)

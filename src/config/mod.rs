@@ -4,6 +4,8 @@
 //! assembles the result. Nothing here resolves a host name or writes a file.
 
 mod access;
+mod admin;
+mod effective;
 mod endpoint;
 mod ensemble;
 mod entry;
@@ -24,11 +26,13 @@ pub mod tls;
 mod whitelist;
 
 pub use access::{AccessConfig, DigestAlgorithm};
+pub use admin::AdminConfig;
+pub use effective::Effective;
 pub use endpoint::{AddressError, Endpoint};
 pub use ensemble::EnsembleConfig;
 pub use entry::ConfigError;
 pub use flags::Flags;
-pub use load::{Loaded, Source, load};
+pub use load::{Loaded, Source, load, look_up};
 pub use membership::{
     FileChange, Member, Membership, MembershipError, MembershipFiles, PeerAddress,
 };

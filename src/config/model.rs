@@ -4,6 +4,7 @@ use std::fmt;
 use std::path::PathBuf;
 
 use super::access::AccessConfig;
+use super::admin::AdminConfig;
 use super::endpoint::Endpoint;
 use super::ensemble::EnsembleConfig;
 use super::entry::{ConfigError, quoted};
@@ -27,6 +28,7 @@ pub struct Config {
     pub data: DataConfig,
     pub access: AccessConfig,
     pub security: SecurityConfig,
+    pub admin: AdminConfig,
     /// `None` for a standalone server.
     pub ensemble: Option<EnsembleConfig>,
 }
@@ -46,6 +48,7 @@ impl Config {
             data: DataConfig::read(settings),
             access: AccessConfig::read(settings)?,
             security: SecurityConfig::read(settings)?,
+            admin: AdminConfig::read(settings)?,
             ensemble: None,
         })
     }

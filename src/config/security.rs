@@ -78,7 +78,7 @@ impl SecurityConfig {
                 "no effect: neither secureClientPort nor client.portUnification is set",
             );
         }
-        if self.peer_tls.is_none() {
+        if self.peer_tls.is_none() && !super::admin::admin_uses_tls(settings) {
             settings.warn(
                 "ssl.quorum.keyStore.location",
                 "no effect: neither sslQuorum nor portUnification is true",

@@ -3,10 +3,12 @@
 use std::collections::BTreeMap;
 use std::fmt::{Debug, Display};
 
+use super::effective::Effective;
 use super::entry::{ConfigError, Entry};
 use super::model::Secret;
 use super::placement::{Placement, place};
 use super::setting::{Setting, Status, Value};
+use super::table::TABLE;
 
 #[derive(Default)]
 pub(super) struct Settings {
@@ -17,6 +19,8 @@ pub(super) struct Settings {
     strays: BTreeMap<String, Entry>,
     /// Every `-D` flag, known or not, by its full name.
     pub flags: BTreeMap<String, Secret>,
+    /// What was given and does nothing.
+    idle: Vec<Effective>,
     pub warnings: Vec<String>,
 }
 
@@ -42,6 +46,7 @@ impl Settings {
                 }
                 Placement::Stray { reason, meant } => {
                     settings.warnings.push(entry.warning(reason));
+                    settings.idle.push(Effective::given(&entry.key, &entry, false));
                     settings.strays.extend(meant.map(|key| (key, entry)));
                 }
                 Placement::Foreign => {}
@@ -63,6 +68,7 @@ impl Settings {
             Status::NoEffect => {
                 if !setting.default.is_some_and(|done| done.eq_ignore_ascii_case(&entry.value)) {
                     self.warnings.push(entry.warning(format_args!("no effect: {}", setting.doc)));
+                    self.idle.push(Effective::given(&key, &entry, false));
                 }
             }
             Status::Refused if entry.value.is_empty() || reading.value == Value::Switch(false) => {}
@@ -137,6 +143,20 @@ impl Settings {
             Value::Text(text) => Some(text),
             _ => panic!("{key} is not text"),
         }
+    }
+
+    pub fn is_given(&self, key: &str) -> bool {
+        self.given.contains_key(key)
+    }
+
+    /// What was given, then the defaults that apply, then what does nothing.
+    pub fn effective(&self) -> Vec<Effective> {
+        let given = self.given.iter().map(|(key, (entry, _))| Effective::given(key, entry, true));
+        let defaults = TABLE
+            .iter()
+            .filter(|setting| setting.status == Status::Honoured && !self.is_given(setting.key))
+            .filter_map(Effective::by_default);
+        given.chain(defaults).chain(self.idle.iter().cloned()).collect()
     }
 
     /// Every key that was given, with its text.

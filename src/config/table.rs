@@ -37,8 +37,6 @@ const JVM: &str = "Rookery does not run on a JVM";
 const CLIENT: &str = "it is a setting for clients or for ZooKeeper's own tests";
 const THROTTLE: &str = "Rookery does not have this throttle";
 const TIMING: &str = "Rookery chooses this timing itself";
-const ADMIN: &str = "Rookery has no AdminServer";
-const METRICS: &str = "Rookery has no metrics provider, and opens no Prometheus port";
 const OBSERVERS_LOG: &str = "an observer always logs what it applies";
 const DEAD: &str = "ZooKeeper 3.9 does not read it either";
 
@@ -169,15 +167,29 @@ pub(super) static TABLE: &[Setting] = &[
     honoured("audit.enable", Property, LaxBool, "false", "Log every write, with who made it."),
     optional("audit.impl.class", Property, Class(&["audit.Slf4jAuditLogger"]), "Only ZooKeeper's own, whose format Rookery writes."),
 
+    honoured("admin.enableServer", Property, LaxBool, "true", "Serve the commands, the probes and the status page over HTTP."),
+    honoured("admin.serverAddress", Property, Text, "0.0.0.0", "Address for that; 127.0.0.1 for a server with no file."),
+    honoured("admin.serverPort", Property, Integer(0, u16::MAX as i64), "8080", "Its port. If the key is absent and the port is taken, the server runs on without it."),
+    honoured("admin.commandURL", Property, Text, "/commands", "Where the commands are."),
+    honoured("admin.idleTimeout", Property, Integer(1, INT), "30000", "Milliseconds of silence after which an HTTP connection is closed."),
+    honoured("admin.portUnification", Property, LaxBool, "false", "Take HTTPS too, with the stores under `ssl.quorum.`."),
+    honoured("admin.forceHttps", Property, LaxBool, "false", "Take only HTTPS."),
+    honoured("admin.needClientAuth", Property, LaxBool, "false", "Demand a certificate on HTTPS."),
+    honoured("admin.snapshot.enabled", Property, LaxBool, "true", "Allow the `snapshot` command."),
+    honoured("admin.restore.enabled", Property, LaxBool, "true", "Allow the `restore` command."),
+    honoured("admin.rateLimiterIntervalInMS", Property, Integer(0, INT), "300000", "Milliseconds between restores. Snapshots may come a thousand times as often."),
+    honoured("IPAuthenticationProvider.usexforwardedfor", Property, LaxBool, "false", "On the admin port, take the `ip` identity from `X-Forwarded-For`."),
+    optional("metricsProvider.className", File, METRICS_PROVIDERS, "`org.apache.zookeeper.metrics.prometheus.PrometheusMetricsProvider` opens a port for `/metrics`."),
+    honoured("metricsProvider.httpHost", File, Text, "0.0.0.0", "Address for that port."),
+    honoured("metricsProvider.httpPort", File, PORT, "7000", "That port."),
+    optional("metricsProvider.jmxPrefix", File, Text, "Also export the JMX exporter's names, after a prefix such as `zookeeper_`. ZooKeeper lacks this key."),
+
     refused("ssl.context.supplier.class", Property, Text, "TLS from a Java class"),
     refused("oraclePath", File, Text, "a quorum oracle"),
 
-    no_effect_unless("admin.enableServer", "false", ADMIN),
-    no_effect("admin.*", ADMIN),
-    no_effect("IPAuthenticationProvider.usexforwardedfor", ADMIN),
-    no_effect_class("metricsProvider.className", File, METRICS_PROVIDERS, METRICS),
-    no_effect("metricsProvider.*", METRICS),
-
+    no_effect("admin.httpVersion", "the AdminServer speaks HTTP/1.1"),
+    no_effect("metricsProvider.exportJvmInfo", JVM),
+    no_effect("metricsProvider.*", TUNING),
     no_effect("ssl.sslProvider", JVM),
     no_effect("fips-mode", "Rookery takes DIGEST-MD5 and checks peers' host names either way"),
     no_effect("kerberos.minReLoginTimeMs", TIMING),

@@ -8,6 +8,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use sd_notify::NotifyState;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::audit::{self, Verdict};
@@ -109,6 +110,7 @@ async fn serve(config: Config, listening: impl FnOnce(SocketAddr)) -> Result<(),
         async move { hub.keep_time().await }
     });
     listening(address);
+    notify_systemd(NotifyState::Ready);
 
     tokio::select! {
         _ = terminate.recv() => {}
@@ -117,11 +119,20 @@ async fn serve(config: Config, listening: impl FnOnce(SocketAddr)) -> Result<(),
         error = &mut errands => return Err(error.map_err(std::io::Error::other)?),
     }
     tracing::info!("Stopping");
+    notify_systemd(NotifyState::Stopping);
     hub.turn().begin_stop();
     wait_until(DRAIN_LIMIT, || hub.turn().is_drained()).await;
     hub.turn().stop();
     wait_until(FLUSH_LIMIT, || !clients.has_unsent_replies()).await;
     Ok(disk.stop().await?)
+}
+
+/// Does nothing unless systemd has started the server. Readiness does not wait for a quorum, or
+/// the first member of an ensemble could never start.
+fn notify_systemd(state: NotifyState) {
+    if let Err(error) = sd_notify::notify(&[state]) {
+        tracing::warn!("Cannot notify systemd: {error}");
+    }
 }
 
 fn warn_of_open_peer_ports(config: &Config) {

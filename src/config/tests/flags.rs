@@ -42,7 +42,7 @@ fn flags_that_do_nothing_are_explained() {
         ("-javaagent:exporter.jar=7071", "monitoring through a Java agent gets no data"),
         ("-Dcom.sun.management.jmxremote.port=1", "monitoring through JMX gets no data"),
     ] {
-        let Loaded { config, warnings } = load_with("", &jvm_flags(flag)).unwrap();
+        let Loaded { config, warnings, .. } = load_with("", &jvm_flags(flag)).unwrap();
         assert_has(&warnings.concat(), expected);
         assert_eq!((config.tick_ms, config.data), (3000, Config::default().data));
         assert!(!config.access.skip_acl);
@@ -59,7 +59,7 @@ fn bad_flags_name_their_variable() {
 #[test]
 fn without_a_file_every_key_is_a_flag() {
     let flags = defines(&["zookeeper.clientPort=0", "dataDir=/srv/data", "snapCount=9"]);
-    let Loaded { config, warnings } = load(Source::Defaults, &flags).unwrap();
+    let Loaded { config, warnings, .. } = load(Source::Defaults, &flags).unwrap();
     assert_eq!(warnings, [""; 0]);
     assert_eq!(config.client.listen.clone().unwrap(), Endpoint::new("127.0.0.1", 0));
     assert_eq!((config.storage.data_dir, config.storage.snap_count), ("/srv/data".into(), 9));

@@ -108,7 +108,7 @@ fn the_toml_in_the_manual_loads() {
     let example = manual.split("```").find_map(|block| block.strip_prefix("toml")).unwrap();
     let site = Site::new();
     site.write("rookery.toml", example);
-    let Loaded { config, warnings } = site.load("rookery.toml", &Flags::default()).unwrap();
+    let Loaded { config, warnings, .. } = site.load("rookery.toml", &Flags::default()).unwrap();
     assert_eq!(warnings, [""; 0]);
     assert_eq!((config.data.max_frame, config.data.max_record), (4 << 20, (4 << 20) + 1024));
     assert_eq!(config.storage.purge, Purge::Every { hours: 1 });

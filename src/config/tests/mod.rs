@@ -45,8 +45,13 @@ impl Site {
     /// Messages name files relative to the site.
     fn load(&self, name: &str, flags: &Flags) -> Result<Loaded, String> {
         let loaded = load(Source::File(self.path(name)), flags);
-        let Loaded { config, warnings } = loaded.map_err(|e| self.localise(e.to_string()))?;
-        Ok(Loaded { config, warnings: warnings.into_iter().map(|w| self.localise(w)).collect() })
+        let Loaded { config, warnings, effective } =
+            loaded.map_err(|e| self.localise(e.to_string()))?;
+        Ok(Loaded {
+            config,
+            effective,
+            warnings: warnings.into_iter().map(|w| self.localise(w)).collect(),
+        })
     }
 
     /// Loads `lines` followed by a `dataDir`, so that line numbers start at 1.

@@ -121,7 +121,7 @@ fn a_client_port_is_required() {
 #[test]
 fn odd_switch_words_mean_what_they_mean_to_zookeeper() {
     let lines = "forceSync=false\nskipACL=true\nextendedTypesEnabled=yes\nenforceQuota=TRUE";
-    let Loaded { config, warnings } = load_with(lines, &Flags::default()).unwrap();
+    let Loaded { config, warnings, .. } = load_with(lines, &Flags::default()).unwrap();
     assert!(config.storage.force_sync && !config.access.skip_acl);
     assert!(!config.data.extended_types && config.data.enforce_quota);
     assert_eq!(warnings.len(), 3);
@@ -141,7 +141,7 @@ fn keys_that_do_nothing_are_explained() {
         ("sever.12=a:1:2", "did you mean server.12?"),
         ("zookeeper.skipACL=yes", "no effect here; write it as skipACL"),
         ("jute.maxbuffer=1", "no effect here; pass it as -Djute.maxbuffer"),
-        ("admin.serverPort=8081", "no effect: Rookery has no AdminServer"),
+        ("admin.httpVersion=10", "no effect: the AdminServer speaks HTTP/1.1"),
         ("requireClientAuthScheme=sasl", "sessionRequireClientSASLAuth"),
         ("dataLogDir=/log # fast disk", "is taken literally"),
         ("4lw.commands.whitelist=ruok stat", "\"ruok stat\" is not a four-letter word"),
@@ -279,4 +279,17 @@ fn security_flags_are_not_lost_in_silence() {
     );
     let pinned = config("secureClientPort=1\nssl.protocol=TLSv1.3").security.client_tls.unwrap();
     assert_eq!(pinned.settings.enabled_protocols, ["TLSv1.3"]);
+}
+
+#[test]
+fn what_is_shown_of_the_settings_holds_no_secret() {
+    let lines = "clientPort=1\nssl.keyStore.password=hush1\nssl.keystore.pasword=hush2\n\
+        DigestAuthenticationProvider.superDigest=a:hush3\nsuperUser=b\\\nssl.trustStore.password=hush4\n\
+        ssl.keyStore.passwordPath=/run/key\nflushDelay=5";
+    let shown = Site::new().load_lines(lines, &Flags::default()).unwrap().effective;
+    assert!(!format!("{shown:?}").contains("hush"), "{shown:?}");
+    let find = |key| shown.iter().find(|found| found.key == key).unwrap();
+    assert_eq!(find("ssl.keyStore.passwordPath").value, "/run/key");
+    assert_eq!((&*find("tickTime").value, &find("tickTime").origin), ("3000", &None));
+    assert!(find("clientPort").has_effect && !find("flushDelay").has_effect);
 }

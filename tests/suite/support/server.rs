@@ -52,7 +52,7 @@ impl Server {
         let (flags, lines): (Vec<&str>, Vec<&str>) =
             settings.iter().partition(|setting| setting.starts_with("-D"));
         let config = format!(
-            "dataDir={}\nclientPortAddress=127.0.0.1\nclientPort=0\ntickTime=2000\n{}\n",
+            "dataDir={}\nclientPortAddress=127.0.0.1\nclientPort=0\ntickTime=2000\nadmin.enableServer=false\n{}\n",
             directory.path().display(),
             lines.join("\n")
         );

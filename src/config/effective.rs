@@ -1,0 +1,42 @@
+//! The settings as they may be shown to an operator.
+
+use super::entry::Entry;
+use super::setting::Setting;
+
+const MASK: &str = "********";
+
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
+pub struct Effective {
+    pub key: String,
+    /// Masked if it is, or may be, a secret.
+    pub value: String,
+    /// Where it was set. None for a default.
+    pub origin: Option<String>,
+    pub has_effect: bool,
+}
+
+impl Effective {
+    pub(super) fn given(key: &str, entry: &Entry, has_effect: bool) -> Self {
+        // A misspelt key may hold a password, and a stray backslash joins the next line to a value.
+        let is_hidden = Setting::find(key).is_none()
+            || names_secret(key)
+            || entry.value.rsplit_once('=').is_some_and(|(keys, _)| names_secret(keys));
+        Self {
+            key: key.split('=').next().unwrap_or_default().to_owned(),
+            value: if is_hidden { MASK } else { &entry.value }.to_owned(),
+            origin: Some(entry.origin.to_string()),
+            has_effect,
+        }
+    }
+
+    pub(super) fn by_default(setting: &Setting) -> Option<Self> {
+        let value = setting.default?.to_owned();
+        Some(Self { key: setting.key.to_owned(), value, origin: None, has_effect: true })
+    }
+}
+
+fn names_secret(key: &str) -> bool {
+    let key = key.to_ascii_lowercase();
+    ["password", "superdigest", "secret"].iter().any(|word| key.contains(word))
+        && !key.ends_with("passwordpath")
+}
