@@ -5,10 +5,11 @@ use std::fmt;
 use anyhow::{Result, bail, ensure};
 
 use super::Options;
-use crate::jute::{Jute, List, Malformed, write_list, write_sized};
+use crate::client::wire::take;
+use crate::jute::{Jute, List, write_list};
 use crate::proto::client::{
-    ANY_VERSION, CreateRequest, DataResponse, ReadRequest, RequestHeader, SetDataRequest,
-    VersionedPath,
+    ANY_VERSION, CreateRequest, DataResponse, ReadRequest, SetDataRequest, VersionedPath,
+    write_request,
 };
 use crate::proto::multi::MultiHeader;
 use crate::proto::{AclEntry, AclList, ErrorCode, Id, Stat, op, perm};
@@ -97,10 +98,7 @@ impl Codec {
 
     #[inline]
     pub fn write(&mut self, out: &mut Vec<u8>, xid: i32, request: Request) {
-        write_sized(out, |out| {
-            RequestHeader { xid, op: request.op().0 }.write(out);
-            self.write_body(out, request);
-        });
+        write_request(out, xid, request.op().0, |out| self.write_body(out, request));
     }
 
     fn write_body(&mut self, out: &mut Vec<u8>, request: Request) {
@@ -194,13 +192,6 @@ impl Codec {
         ensure!(results == MULTI_SIZE, "{results} results instead of {MULTI_SIZE}");
         Ok(())
     }
-}
-
-#[inline]
-pub(super) fn take<'a, T: Jute<'a>>(input: &mut &'a [u8]) -> Result<T, Malformed> {
-    let (rest, value) = T::parse(input)?;
-    *input = rest;
-    Ok(value)
 }
 
 #[derive(Debug)]

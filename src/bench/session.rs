@@ -5,23 +5,22 @@ use std::pin::Pin;
 use std::task::{self, Poll, Waker};
 use std::time::{Duration, Instant};
 
-use crate::tls::Stream;
 use anyhow::{Context, Result, bail, ensure};
 use bytes::BytesMut;
-use tokio::io::AsyncWrite;
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::io::{AsyncReadExt, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio::time::{Interval, MissedTickBehavior, interval, timeout};
 
-use super::request::{Codec, MULTI_SIZE, Request, take};
+use super::request::{Codec, MULTI_SIZE, Request};
 use super::{Options, Workload};
+use crate::client::wire::{self, Ticket, take};
 use crate::config::Endpoint;
-use crate::jute::{Jute, Trailing, write_sized};
-use crate::proto::client::{ConnectRequest, ConnectResponse, PING_XID, ReplyHeader, RequestHeader};
+use crate::proto::client::{PING_XID, ReplyHeader, write_request};
 use crate::proto::frame::Frames;
-use crate::proto::{Zxid, op};
+use crate::proto::op;
+use crate::tls::Stream;
 
-const SESSION_TIMEOUT_MS: i32 = 30_000;
+const SESSION_TIMEOUT: Duration = Duration::from_secs(30);
 const READ_SIZE: usize = 64 << 10;
 /// Large values wait to be encoded until the socket has taken those before them.
 const OUTPUT_LIMIT: usize = 256 << 10;
@@ -78,11 +77,8 @@ impl Session {
 
     async fn connect(server: &Endpoint, options: &Options) -> Result<Self> {
         let tcp = TcpStream::connect((server.host.as_str(), server.port)).await?;
-        tcp.set_nodelay(true)?;
-        let mut stream = match &options.tls {
-            Some(tls) => tls.0.connect(tcp, &server.host).await?,
-            None => Stream::plain(tcp),
-        };
+        let tls = options.tls.as_ref().map(|tls| &*tls.0);
+        let mut stream = wire::secure(tcp, tls, &server.host).await?;
         let session_timeout = handshake(&mut stream).await?;
         // A ping follows at most two quiet ticks, so within a third of the session's timeout.
         let tick = (session_timeout / 6).min(options.timeout / 4).max(Duration::from_millis(1));
@@ -209,8 +205,7 @@ impl Session {
             bail!("{}: no reply in {:?}", self.codec.describe(oldest.request), self.patience);
         }
         if !std::mem::take(&mut self.sent_since_tick) {
-            let ping = RequestHeader { xid: PING_XID, op: op::PING };
-            write_sized(&mut self.output, |out| ping.write(out));
+            write_request(&mut self.output, PING_XID, op::PING, |_| {});
         }
         Ok(now)
     }
@@ -265,29 +260,12 @@ fn closing_message(options: &Options) -> &'static str {
 
 /// Starts a session, and returns the timeout that the server gave it.
 async fn handshake(stream: &mut Stream) -> Result<Duration> {
-    const LONGEST_RESPONSE: usize = 1024;
     const REFUSED: &str = "the server closed the connection: it has no quorum, or \
                            maxClientCnxns (60 by default) is too low for --connections";
-    let request = ConnectRequest {
-        protocol_version: 0,
-        last_zxid_seen: Zxid::ZERO,
-        timeout_ms: SESSION_TIMEOUT_MS,
-        session: 0,
-        password: &[0; 16],
-        read_only: Trailing(Some(false)),
-    };
-    let mut output = Vec::new();
-    write_sized(&mut output, |out| request.write(out));
-    stream.write_all(&output).await.and(stream.flush().await).context(REFUSED)?;
-
-    let mut input = BytesMut::new();
-    let frames = loop {
-        match Frames::cut(&mut input, LONGEST_RESPONSE).context("not ZooKeeper's protocol")? {
-            Some(frames) => break frames,
-            None => ensure!(stream.read_buf(&mut input).await.context(REFUSED)? > 0, REFUSED),
-        }
-    };
-    let response = ConnectResponse::decode(frames.peek().unwrap_or_default())?;
-    ensure!(response.timeout_ms > 0, "the server refused it");
-    Ok(Duration::from_millis(response.timeout_ms.unsigned_abs().into()))
+    match wire::handshake(stream, &Ticket::default(), SESSION_TIMEOUT, false).await {
+        Ok(Some(grant)) => Ok(grant.timeout),
+        Ok(None) => bail!("the server refused it"),
+        Err(error) if wire::is_closure(&error) => bail!(REFUSED),
+        Err(error) => Err(error.into()),
+    }
 }

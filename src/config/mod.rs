@@ -5,6 +5,7 @@
 
 mod access;
 mod admin;
+mod dial;
 mod effective;
 mod endpoint;
 mod ensemble;
@@ -27,6 +28,7 @@ mod whitelist;
 
 pub use access::{AccessConfig, DigestAlgorithm};
 pub use admin::AdminConfig;
+pub use dial::{DialSettings, LoginSettings};
 pub use effective::Effective;
 pub use endpoint::{AddressError, Endpoint};
 pub use ensemble::EnsembleConfig;

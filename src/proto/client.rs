@@ -5,6 +5,8 @@ use crate::jute::{Jute, List, Malformed, Nullable, Parsed, Trailing, records, wr
 
 pub const EVENT_XID: i32 = -1;
 pub const PING_XID: i32 = -2;
+pub const AUTH_XID: i32 = -4;
+pub const SET_WATCHES_XID: i32 = -8;
 /// The expected version that matches every version.
 pub const ANY_VERSION: i32 = -1;
 
@@ -65,6 +67,15 @@ pub enum EventKind {
     ChildrenChanged = 4,
 }
 
+/// Writes a whole request frame.
+#[inline]
+pub fn write_request(out: &mut Vec<u8>, xid: i32, op: i32, body: impl FnOnce(&mut Vec<u8>)) {
+    write_sized(out, |out| {
+        RequestHeader { xid, op }.write(out);
+        body(out);
+    });
+}
+
 /// Writes a whole reply frame. If `body` fails, its error goes into the header.
 #[inline]
 pub fn write_reply(
@@ -116,6 +127,11 @@ impl CreateMode {
             _ => return None,
         };
         Some(Self { lifetime, sequential: matches!(flags, 2 | 3 | 6) })
+    }
+
+    /// Nothing for a sequential container, which has no flags.
+    pub fn flags(self) -> Option<i32> {
+        (0..=6).find(|&flags| Self::from_flags(flags) == Some(self))
     }
 }
 

@@ -53,6 +53,7 @@ crate::jute::records! {
 impl ErrorCode {
     pub const OK: Self = Self { value: 0 };
     pub const RUNTIME_INCONSISTENCY: Self = Self { value: -2 };
+    pub const CONNECTION_LOSS: Self = Self { value: -4 };
     pub const MARSHALLING: Self = Self { value: -5 };
     pub const UNIMPLEMENTED: Self = Self { value: -6 };
     pub const BAD_ARGUMENTS: Self = Self { value: -8 };
@@ -71,9 +72,11 @@ impl ErrorCode {
     pub const NOT_READ_ONLY: Self = Self { value: -119 };
     pub const EPHEMERAL_ON_LOCAL_SESSION: Self = Self { value: -120 };
     pub const NO_WATCHER: Self = Self { value: -121 };
+    pub const REQUEST_TIMEOUT: Self = Self { value: -122 };
     pub const RECONFIG_DISABLED: Self = Self { value: -123 };
     pub const LOGIN_REQUIRED: Self = Self { value: -124 };
     pub const QUOTA_EXCEEDED: Self = Self { value: -125 };
+    pub const THROTTLED: Self = Self { value: -127 };
 }
 
 impl From<crate::jute::Malformed> for ErrorCode {

@@ -37,7 +37,7 @@ pub fn is_valid(path: &[u8]) -> bool {
             || str::from_utf8(path).is_ok_and(|text| text.chars().all(is_allowed)))
 }
 
-fn is_allowed(character: char) -> bool {
+pub fn is_allowed(character: char) -> bool {
     matches!(character, ' '..='~' | '\u{a0}'..='\u{d7ff}' | '\u{f900}'..='\u{ffef}')
 }
 

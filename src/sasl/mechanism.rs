@@ -21,6 +21,9 @@ pub trait Initiator: Send {
 
     fn answer(&mut self, challenge: &[u8]) -> Result<Vec<u8>, SaslError>;
 
+    /// Whether no challenge is left, so that the next token can only report success.
+    fn awaits_verdict(&self) -> bool;
+
     /// Checks, when the other side reports success, that it has proved itself too.
     fn finish(&mut self, token: &[u8]) -> Result<(), SaslError>;
 }

@@ -4,6 +4,7 @@
 //! file. A login only proves a name; later traffic is neither signed nor encrypted.
 
 mod client;
+mod credentials;
 mod digest;
 mod error;
 pub mod fuzz;
@@ -11,6 +12,7 @@ mod hosts;
 mod identity;
 mod jaas;
 mod kerberos;
+mod login;
 mod mechanism;
 mod packet;
 mod peer;
@@ -23,6 +25,7 @@ pub use crate::config::SaslSettings as Settings;
 pub use client::{ClientLogins, Exchange, Step};
 pub use error::SaslError;
 pub use kerberos::select_krb5_conf;
+pub use login::{LoggingIn, Login};
 pub use mechanism::MAX_TOKEN;
 pub use packet::AuthPacket;
 pub use peer::{Accepting, Dialling, Outcome, PeerAcceptor, PeerDialler, Turn};

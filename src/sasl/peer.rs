@@ -1,13 +1,11 @@
 //! Logins on the election and quorum ports. The dialler speaks first and the acceptor last.
 
-use std::sync::Arc;
-
+use super::credentials::Credentials;
 use super::hosts::{PeerService, names_a_member};
 use super::jaas::Section;
 use super::mechanism::{Authority, Initiator, Verdict, Verification, check_bounds};
 use super::packet::{CONTINUE, ERROR, SUCCESS};
-use super::{AuthPacket, SaslError, Settings, digest, kerberos};
-use crate::config::Secret;
+use super::{AuthPacket, SaslError, Settings, digest};
 
 /// What one side does next.
 #[must_use]
@@ -109,46 +107,17 @@ impl Accepting {
 #[derive(Debug)]
 pub struct PeerDialler(Credentials);
 
-#[derive(Debug)]
-enum Credentials {
-    Password(digest::Account),
-    Tickets(Arc<kerberos::Tickets>, PeerService),
-}
-
 impl PeerDialler {
     /// Does not ask the KDC, so a server can start while that is down.
     pub fn load(settings: &Settings) -> Result<Self, SaslError> {
         let section = Section::require(settings, &settings.dialler_section)?;
-        if let Some(module) = section.kerberos_module() {
-            let key = "java.security.krb5.kdc";
-            if settings.properties.contains_key(key) {
-                let cause = "the GSSAPI library cannot be told this; name the KDC in krb5.conf";
-                return Err(SaslError::Setting { key, cause: cause.into() });
-            }
-            let service =
-                PeerService::parse(&settings.peer_principal, settings.canonicalize_hosts)?;
-            let tickets = kerberos::Tickets::open(module).map_err(|e| section.error(module, e))?;
-            return Ok(Self(Credentials::Tickets(Arc::new(tickets), service)));
-        }
-        let account = section.modules.iter().find_map(|module| {
-            let user = module.option("username")?.into();
-            Some(digest::Account { user, password: Secret::new(module.option("password")?) })
-        });
-        let cause = "logging in to a peer needs Krb5LoginModule, or a username and a password";
-        let account = account.ok_or_else(|| section.error(&section.modules[0], cause))?;
-        Ok(Self(Credentials::Password(account)))
+        let service = || PeerService::parse(&settings.peer_principal, settings.canonicalize_hosts);
+        Credentials::load(settings, &section, service).map(Self)
     }
 
     /// Takes the peer's host as the configuration spells it, for `_HOST`. Never blocks.
     pub fn begin(&self, peer_host: &str) -> Dialling {
-        Dialling::new(match &self.0 {
-            Credentials::Password(account) => {
-                Box::new(digest::Client::new(digest::PEERS, account.clone(), digest::fresh_nonce()))
-            }
-            Credentials::Tickets(tickets, service) => {
-                Box::new(kerberos::Client::new(tickets.initiator(service.clone(), peer_host)))
-            }
-        })
+        Dialling::new(self.0.initiator(digest::PEERS, peer_host))
     }
 
     /// Whether `start` or a step can touch the disk or the network.

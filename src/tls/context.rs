@@ -16,7 +16,7 @@ use tokio_rustls::{TlsAcceptor, TlsConnector};
 use super::failure::explain;
 use super::identity::Identities;
 use super::trust::{Revocations, TrustStore, Verifier};
-use super::watched::Watched;
+use super::watched::{Loader, Watched};
 use super::{ClientAuth, Settings, Stream, TlsError, host_name, suites};
 
 /// How every TLS connection begins, and no four-letter word, frame length or peer greeting does.
@@ -45,6 +45,18 @@ struct Configs {
 
 impl Context {
     pub fn load(settings: &Settings) -> Result<Arc<Self>, TlsError> {
+        Self::load_with(settings, Identities::load)
+    }
+
+    /// For a program that only dials, and so may do without a key store.
+    pub fn load_for_dialling(settings: &Settings) -> Result<Arc<Self>, TlsError> {
+        Self::load_with(settings, Identities::load_if_named)
+    }
+
+    fn load_with(
+        settings: &Settings,
+        identities: Loader<Identities>,
+    ) -> Result<Arc<Self>, TlsError> {
         if settings.ocsp {
             return Err(TlsError::Ocsp);
         }
@@ -56,7 +68,7 @@ impl Context {
         let key_files = [&keys.location, &keys.password_path, &settings.certificate_file];
         let trust_files = [&trust.location, &trust.password_path];
         let files = Files {
-            identities: Watched::load(settings, &key_files, Identities::load)?,
+            identities: Watched::load(settings, &key_files, identities)?,
             trusted: Watched::load(settings, &trust_files, TrustStore::load)?,
             revocations: Watched::load(settings, &[&settings.crl_file], Revocations::load)?,
         };

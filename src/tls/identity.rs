@@ -20,7 +20,7 @@ use super::{FileProblem, Settings, TlsError, der, subject};
 const KEY_STORE: &str = "key store";
 const CERTIFICATE_FILE: &str = "certificate file";
 
-/// Never empty.
+/// Empty only for a client with no key store.
 #[derive(Debug)]
 pub(super) struct Identities(Vec<Identity>);
 
@@ -34,6 +34,13 @@ pub(super) struct Identity {
 }
 
 impl Identities {
+    pub fn load_if_named(settings: &Settings) -> Result<Self, TlsError> {
+        match settings.key_store.location {
+            Some(_) => Self::load(settings),
+            None => Ok(Self(Vec::new())),
+        }
+    }
+
     pub fn load(settings: &Settings) -> Result<Self, TlsError> {
         let path = settings.key_store.location.as_ref().ok_or(TlsError::NoKeyStore)?;
         let mut entries = store::read(KEY_STORE, path, &settings.key_store)?.keys;
@@ -154,6 +161,6 @@ impl ResolvesClientCert for Identities {
     }
 
     fn has_certs(&self) -> bool {
-        true
+        !self.0.is_empty()
     }
 }

@@ -8,7 +8,7 @@ use sha2::{Digest, Sha256};
 
 use super::{FileProblem, Settings, TlsError};
 
-type Loader<T> = fn(&Settings) -> Result<T, TlsError>;
+pub(super) type Loader<T> = fn(&Settings) -> Result<T, TlsError>;
 
 pub(super) struct Watched<T> {
     pub value: Arc<T>,

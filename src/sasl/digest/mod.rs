@@ -159,6 +159,10 @@ impl Initiator for Client {
         Ok(response.into_bytes())
     }
 
+    fn awaits_verdict(&self) -> bool {
+        self.server_proof.is_some()
+    }
+
     fn finish(&mut self, token: &[u8]) -> Result<(), SaslError> {
         let expected = self.server_proof.as_ref().ok_or(SaslError::UnprovenPeer)?;
         let is_right = expected.as_bytes().ct_eq(Directives::parse(token)?.require("rspauth")?);

@@ -89,6 +89,10 @@ impl<C: Context> Initiator for Client<C> {
         self.context.wrap(&[&CHOICE, name.as_bytes()].concat())
     }
 
+    fn awaits_verdict(&self) -> bool {
+        self.has_chosen
+    }
+
     fn finish(&mut self, _: &[u8]) -> Result<(), SaslError> {
         if self.has_chosen { Ok(()) } else { Err(SaslError::UnprovenPeer) }
     }
