@@ -12,6 +12,8 @@ use crate::config::{Config, DataConfig, StorageConfig};
 use crate::proto::Zxid;
 use crate::tree::owner::Owners;
 
+pub(super) const LOG: &str = "log.";
+pub(super) const SNAPSHOT: &str = "snapshot.";
 /// Starts the names of snapshots in the making. ZooKeeper reads only `log.` and `snapshot.` files.
 pub(super) const PARTIAL: &str = "rookery.partial.";
 
@@ -21,6 +23,26 @@ pub struct DataFile {
     pub zxid: Zxid,
     pub path: PathBuf,
     pub length: u64,
+}
+
+impl DataFile {
+    /// A file that may be anywhere. Its zxid is 0 unless its name tells one.
+    pub fn at(path: &Path) -> Result<Self> {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let zxid = [LOG, SNAPSHOT].iter().find_map(|prefix| zxid_in_name(&name, prefix));
+        let length = path.metadata().doing("read", path)?.len();
+        Ok(Self { zxid: zxid.unwrap_or_default(), path: path.to_owned(), length })
+    }
+}
+
+fn zxid_in_name(name: &str, prefix: &str) -> Option<Zxid> {
+    let rest = name.strip_prefix(prefix)?;
+    // ZooKeeper starts from a whole snapshot that a kill left under its temporary name.
+    let hex = [".gz", ".snappy", ".tmp"]
+        .iter()
+        .find_map(|end| rest.strip_suffix(end))
+        .filter(|_| prefix != LOG);
+    i64::from_str_radix(hex.unwrap_or(rest), 16).ok().map(Zxid)
 }
 
 type Source = Box<dyn Read + Send>;
@@ -65,12 +87,12 @@ impl Directory {
 
     /// Oldest first.
     pub fn log_files(&self) -> Result<Vec<DataFile>> {
-        self.files(&self.logs, "log.")
+        self.files(&self.logs, LOG)
     }
 
     /// Oldest first.
     pub fn snapshot_files(&self) -> Result<Vec<DataFile>> {
-        self.files(&self.snapshots, "snapshot.")
+        self.files(&self.snapshots, SNAPSHOT)
     }
 
     /// The logs that can hold transactions after `zxid`, oldest first.
@@ -94,14 +116,11 @@ impl Directory {
 
     pub(super) fn files(&self, directory: &Path, prefix: &str) -> Result<Vec<DataFile>> {
         let data_file = |(name, length): (String, u64)| {
-            let rest = name.strip_prefix(prefix)?;
-            // ZooKeeper starts from a whole snapshot that a kill left under its temporary name.
-            let hex = [".gz", ".snappy", ".tmp"]
-                .iter()
-                .find_map(|end| rest.strip_suffix(end))
-                .filter(|_| prefix != "log.");
-            let zxid = Zxid(i64::from_str_radix(hex.unwrap_or(rest), 16).ok()?);
-            Some(DataFile { zxid, path: directory.join(name), length })
+            Some(DataFile {
+                zxid: zxid_in_name(&name, prefix)?,
+                path: directory.join(name),
+                length,
+            })
         };
         let listed = self.disk.list(directory).doing("list", directory)?;
         let mut files: Vec<_> = listed.into_iter().filter_map(data_file).collect();
@@ -132,8 +151,8 @@ impl Directory {
             locks.push(lock);
         }
         if locks.len() > 1 {
-            refuse_strays(self.files(&self.snapshots, "log.")?)?;
-            refuse_strays(self.files(&self.logs, "snapshot.")?)?;
+            refuse_strays(self.files(&self.snapshots, LOG)?)?;
+            refuse_strays(self.files(&self.logs, SNAPSHOT)?)?;
         }
         for (name, _) in self.disk.list(&self.snapshots).doing("list", &self.snapshots)? {
             if name.starts_with(PARTIAL) {
@@ -221,6 +240,6 @@ pub(super) fn refuse_strays(strays: Vec<DataFile>) -> Result<()> {
     strays.first().map_or(Ok(()), |stray| Err(StorageError::unusable(&stray.path, cause)))
 }
 
-fn parent(path: &Path) -> &Path {
+pub(super) fn parent(path: &Path) -> &Path {
     path.parent().filter(|parent| *parent != Path::new("")).unwrap_or(Path::new("."))
 }

@@ -27,6 +27,27 @@ impl Directory {
         Ok((self.read_epoch(ACCEPTED)?, self.read_epoch(CURRENT)?))
     }
 
+    /// With no settings to go by, takes a directory that has epoch files for a member's.
+    pub fn with_role_from_files(mut self) -> Self {
+        let has = |name| !matches!(self.read_small(&self.snapshots.join(name)), Ok(None));
+        self.in_ensemble = has(ACCEPTED) || has(CURRENT);
+        self
+    }
+
+    /// What [`Directory::recover_epochs`] would put right, and ZooKeeper would not.
+    pub(super) fn check_epochs(&self, last: Zxid) -> Result<()> {
+        let (accepted, current) = self.stored_epochs()?;
+        let is_announced = self.read_epoch(ANNOUNCED).is_ok_and(|epoch| epoch == last.epoch());
+        let (name, cause) = if accepted < current {
+            (ACCEPTED, format!("it is missing or behind {CURRENT}, which is {current}"))
+        } else if accepted > 0 && current < last.epoch() && !is_announced {
+            (CURRENT, format!("it is missing or behind the history, which reaches {last}"))
+        } else {
+            return Ok(());
+        };
+        Err(StorageError::unusable(&self.snapshots.join(name), cause))
+    }
+
     /// Reads the epochs, and brings their files into line with a history that ends at `last`.
     pub(super) fn recover_epochs(&self, last: Zxid) -> Result<Epochs> {
         let stored = self.stored_epochs()?;

@@ -29,6 +29,18 @@ pub struct BadTail {
     pub fits_power_cut: bool,
 }
 
+impl BadTail {
+    /// Whether a kill or a power cut explains it. `is_ours` says that Rookery wrote the log.
+    pub fn is_torn_write(&self, is_newest: bool, is_ours: bool) -> bool {
+        if is_newest {
+            !self.has_records_after || (is_ours && self.fits_power_cut)
+        } else {
+            // ZooKeeper does not cut the tail that a kill leaves before it starts a new log.
+            self.is_cut_short
+        }
+    }
+}
+
 impl LogReader {
     pub fn open(directory: &Directory, log: &DataFile) -> Result<Self> {
         let mut input = Input::new(directory.read(log)?);
@@ -43,6 +55,28 @@ impl LogReader {
             record_limit: limit.max(OVERSIZE_RECORD),
             torn_limit: MAX_UNSYNCED + limit + SECTOR,
         })
+    }
+
+    /// Opens a log at the first good record past `offset`, if there is one.
+    pub fn open_past(directory: &Directory, log: &DataFile, offset: u64) -> Result<Option<Self>> {
+        let mut reader = Self::open(directory, log)?;
+        let input = &mut reader.input;
+        loop {
+            let to_skip = (offset + 1).saturating_sub(input.offset()) as usize;
+            let window = input.want(PREFIX).doing("read", &log.path)?;
+            if window.len() < PREFIX {
+                return Ok(None);
+            }
+            let size = log_format::record_size(window)
+                .filter(|&size| to_skip == 0 && size <= directory.data.max_record);
+            let step = to_skip.clamp(1, window.len());
+            if let Some(size) = size
+                && starts_with_record(input.want(size).doing("read", &log.path)?)
+            {
+                return Ok(Some(reader));
+            }
+            input.consume(step);
+        }
     }
 
     /// The end of the last good record, or 0 if the file has no good header.
@@ -88,10 +122,7 @@ impl LogReader {
                 log_format::record_size(&near).unwrap_or(PREFIX),
             ),
         };
-        let is_record = |at| {
-            log_format::check_record(&near[at..]).is_ok_and(|txn| TxnView::decode(txn).is_ok())
-        };
-        let has_records_after = goes_far || (1..used).any(is_record);
+        let has_records_after = goes_far || (1..used).any(|at| starts_with_record(&near[at..]));
         // The first sector keeps its synced part, before `start`.
         let (first, others) = near.split_at(near.len().min(SECTOR - start as usize % SECTOR));
         let spanned = others.chunks(SECTOR).take(size.saturating_sub(first.len()).div_ceil(SECTOR));
@@ -106,7 +137,11 @@ impl LogReader {
     }
 }
 
-fn is_zero(bytes: &[u8]) -> bool {
+fn starts_with_record(bytes: &[u8]) -> bool {
+    log_format::check_record(bytes).is_ok_and(|txn| TxnView::decode(txn).is_ok())
+}
+
+pub(super) fn is_zero(bytes: &[u8]) -> bool {
     // No early exit, so that it compiles to wide loads: ZooKeeper pads with 64 MiB.
     bytes.iter().fold(0, |all, byte| all | byte) == 0
 }

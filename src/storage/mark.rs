@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::directory::Directory;
+use super::directory::{DataFile, Directory};
 use super::disk::File;
 use super::error::{Doing, Result};
 use crate::jute::{Jute, records};
@@ -44,6 +44,13 @@ impl Mark {
             tracing::warn!("{} is damaged; the logs are checked without it", path.display());
         }
         Ok(mark)
+    }
+
+    /// ZooKeeper never appends to a log that it did not start, and shortens one only for
+    /// a new leader.
+    pub(super) fn is_current(&self, epochs: (i64, i64), logs: &[DataFile]) -> bool {
+        (self.accepted_epoch, self.current_epoch) == epochs
+            && logs.last().is_none_or(|log| log.zxid <= self.log)
     }
 
     fn encode(&self) -> Vec<u8> {

@@ -8,17 +8,22 @@ mod directory;
 mod disk;
 mod epochs;
 mod error;
+mod finding;
+mod frozen;
 mod history;
 mod input;
 mod log_format;
 mod log_reader;
+mod log_scan;
 mod log_writer;
 mod mark;
 mod purge;
 mod recovery;
+mod rehearsal;
 mod replay;
 mod snapshot_reader;
 mod snapshot_writer;
+mod verify;
 
 use std::sync::Arc;
 
@@ -26,10 +31,14 @@ pub use directory::{DataFile, Directory};
 pub use disk::{Disk, File, OsDisk};
 pub use epochs::Epochs;
 pub use error::{Result, StorageError};
+pub use finding::Finding;
+pub use log_scan::LogItem;
 pub use mark::Marker;
 pub use purge::PurgePlan;
+pub use rehearsal::Rights;
 pub use replay::Logged;
 pub use snapshot_writer::{SLICE_BYTES, SnapshotWriter, UnpublishedSnapshot};
+pub use verify::Verification;
 
 use crate::proto::Zxid;
 use crate::proto::txn::Txn;

@@ -1,6 +1,6 @@
 //! Deleting the snapshots and logs that recovery no longer needs.
 
-use super::directory::{DataFile, Directory, refuse_strays};
+use super::directory::{DataFile, Directory, SNAPSHOT, refuse_strays};
 use super::error::{Doing, Result, StorageError};
 use super::snapshot_reader;
 use crate::config::Purge;
@@ -25,7 +25,7 @@ impl Directory {
     pub fn plan_purge(&self, count: usize) -> Result<PurgePlan> {
         let (snapshots, logs) = (self.snapshot_files()?, self.log_files()?);
         if snapshots.is_empty() {
-            refuse_strays(self.files(&self.logs, "snapshot.")?)?;
+            refuse_strays(self.files(&self.logs, SNAPSHOT)?)?;
         }
         let (kept, mut skipped) = self.newest_whole(&snapshots, count);
         skipped.retain(|error| !error.is_not_found());

@@ -22,13 +22,7 @@ struct Witness {
 pub(super) fn recover(directory: &Arc<Directory>) -> Result<(Database, Logged, Mark)> {
     let epochs = directory.stored_epochs()?;
     let logs = directory.log_files()?;
-    // ZooKeeper never appends to a log that it did not start, and shortens one only for
-    // a new leader.
-    let is_current = |mark: &Mark| {
-        (mark.accepted_epoch, mark.current_epoch) == epochs
-            && logs.last().is_none_or(|log| log.zxid <= mark.log)
-    };
-    let mark = Mark::read(directory)?.filter(is_current);
+    let mark = Mark::read(directory)?.filter(|mark| mark.is_current(epochs, &logs));
 
     let mut witnesses = Vec::new();
     let loaded = newest_snapshot(directory, &mut witnesses)?;
@@ -79,7 +73,13 @@ fn newest_snapshot(
 ) -> Result<Option<Database>> {
     for file in directory.snapshot_files()?.iter().rev() {
         match snapshot_reader::load(directory, file) {
-            Ok(Snapshot { database, end }) => {
+            Ok(Snapshot { database, end, has_other_digest }) => {
+                if has_other_digest {
+                    tracing::warn!(
+                        "A digest mismatch in {}: its writer computed another one",
+                        file.path.display()
+                    );
+                }
                 // ZooKeeper does not sync its snapshots, and a kill may have come before our rename's sync.
                 directory.sync_file(&file.path)?;
                 directory.sync_parent(&file.path)?;

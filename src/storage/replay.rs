@@ -26,6 +26,9 @@ pub(super) struct Replay<'a> {
     directory: &'a Directory,
     database: &'a mut Database,
     pub logged: Logged,
+    pub digests_compared: u64,
+    /// Where the tree first lacked the logged digest, beyond the reach of a fuzzy snapshot.
+    pub first_mismatch: Option<StorageError>,
     /// Whether the last digest that could be compared was right.
     digests_agree: bool,
     /// A log that began a new epoch. Only a digest can show that nothing is missing before it.
@@ -37,7 +40,15 @@ impl<'a> Replay<'a> {
     /// can make all of them differ; or from the start, for a snapshot that `is_fallback`.
     pub fn new(directory: &'a Directory, database: &'a mut Database, is_fallback: bool) -> Self {
         let digests_agree = is_fallback || database.last_zxid == Zxid::ZERO;
-        Self { directory, database, logged: Logged::default(), digests_agree, unconfirmed: None }
+        Self {
+            directory,
+            database,
+            logged: Logged::default(),
+            digests_compared: 0,
+            first_mismatch: None,
+            digests_agree,
+            unconfirmed: None,
+        }
     }
 
     /// Applies the transactions up to `limit`, changing no file.
@@ -55,11 +66,7 @@ impl<'a> Replay<'a> {
             let tail = reader.bad_tail()?;
             let mark = mark.filter(|mark| mark.log == log.zxid);
             let is_before_mark = mark.is_some_and(|mark| offset < mark.offset as u64);
-            let is_harmless = |tail: &BadTail| match next {
-                // ZooKeeper does not cut the tail that a kill leaves before it starts a new log.
-                Some(_) => tail.is_cut_short,
-                None => !tail.has_records_after || (mark.is_some() && tail.fits_power_cut),
-            };
+            let is_harmless = |tail: &BadTail| tail.is_torn_write(next.is_none(), mark.is_some());
             if is_before_mark || tail.as_ref().is_some_and(|tail| !is_harmless(tail)) {
                 let cause = tail
                     .map_or("records are gone that rookery.mark says were synced", |tail| {
@@ -104,6 +111,12 @@ impl<'a> Replay<'a> {
             self.logged.bytes += bytes.len() as u64;
             if let Some(agrees) = self.database.digest_agrees(&txn) {
                 self.digests_agree = agrees;
+                self.digests_compared += 1;
+                if !agrees && zxid > self.database.fuzzy_until && self.first_mismatch.is_none() {
+                    let cause =
+                        format!("a digest mismatch at {zxid}: the log's writer had another tree");
+                    self.first_mismatch = Some(StorageError::damaged(&log.path, offset, cause));
+                }
                 match (agrees, self.unconfirmed.take()) {
                     (true, _) => {}
                     (false, None) => {

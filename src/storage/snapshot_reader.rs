@@ -36,44 +36,59 @@ pub struct Snapshot {
     pub database: Database,
     /// The last transaction applied before the snapshot was finished, where the file says so.
     pub end: Option<Zxid>,
+    /// The file names a digest for exactly this tree, and not the one that the tree has.
+    pub has_other_digest: bool,
 }
 
 pub fn load(directory: &Directory, file: &DataFile) -> Result<Snapshot> {
     let mut loader = ImageLoader::new(directory.owners);
-    let trailer = read(directory, file, |part| loader.add(part))?;
+    let trailer = read(directory, file, |part, at| {
+        loader.add(part).map_err(|error| StorageError::damaged(&file.path, at, error))
+    })?;
     let mut database =
         loader.finish(file.zxid).map_err(|error| StorageError::damaged(&file.path, 0, error))?;
     // After a SNAP, ZooKeeper may name a transaction from before it.
     let trailer = trailer.filter(|trailer| trailer.zxid >= file.zxid.max(Zxid(1)));
     if let Some(trailer) = trailer {
         database.fuzzy_until = trailer.zxid;
-        if (trailer.zxid, trailer.version) == (file.zxid, DIGEST_VERSION)
-            && trailer.digest != database.tree.digest()
-        {
-            tracing::warn!(
-                "A digest mismatch in {}: its writer computed another one",
-                file.path.display()
-            );
-        }
     }
-    Ok(Snapshot { database, end: trailer.map(|trailer| trailer.zxid) })
+    let has_other_digest = trailer.is_some_and(|trailer| {
+        (trailer.zxid, trailer.version) == (file.zxid, DIGEST_VERSION)
+            && trailer.digest != database.tree.digest()
+    });
+    Ok(Snapshot { database, end: trailer.map(|trailer| trailer.zxid), has_other_digest })
 }
 
 /// Checks the layout and the checksums, without building a tree.
 pub fn verify(directory: &Directory, file: &DataFile) -> Result<()> {
-    read(directory, file, |_| Ok(())).map(drop)
+    directory.read_snapshot(file, |_| Ok(()))
 }
 
-fn read(
+impl Directory {
+    pub fn load_snapshot(&self, file: &DataFile) -> Result<Database> {
+        load(self, file).map(|snapshot| snapshot.database)
+    }
+
+    /// Streams a snapshot's parts. Its checksums are known to hold only once this has returned.
+    pub fn read_snapshot<E: From<StorageError>>(
+        &self,
+        file: &DataFile,
+        mut visit: impl FnMut(ImagePart) -> std::result::Result<(), E>,
+    ) -> std::result::Result<(), E> {
+        read(self, file, |part, _| visit(part)).map(drop)
+    }
+}
+
+fn read<E: From<StorageError>>(
     directory: &Directory,
     file: &DataFile,
-    mut visit: impl FnMut(ImagePart) -> std::result::Result<(), ImageError>,
-) -> Result<Option<DigestTrailer>> {
+    mut visit: impl FnMut(ImagePart, u64) -> std::result::Result<(), E>,
+) -> std::result::Result<Option<DigestTrailer>, E> {
     let path = &file.path;
     let source = compression::decoder(path, directory.read(file)?);
     let mut reader = SealedReader { path, input: Input::new(source), sum: Adler32::new() };
     if !reader.take(FILE_HEADER.len())?.starts_with(&FILE_HEADER[..4]) {
-        return Err(StorageError::damaged(path, 0, "it does not start as a snapshot does"));
+        return Err(StorageError::damaged(path, 0, "it does not start as a snapshot does").into());
     }
 
     let mut image = ImageReader::new(directory.data.max_record);
@@ -86,12 +101,12 @@ fn read(
             let Some(part) = image.next(&mut rest).map_err(|error| damaged(error.into()))? else {
                 break;
             };
-            visit(part).map_err(damaged)?;
+            visit(part, at)?;
         }
         let left = rest.len();
         reader.take(window.len() - left)?;
         if !image.is_finished() && reader.available(left + 1)? == left {
-            return Err(reader.unfinished());
+            return Err(reader.unfinished().into());
         }
     }
     reader.check_seal()?;

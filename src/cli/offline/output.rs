@@ -1,7 +1,7 @@
 //! Standard output and the progress bar. Text from files never reaches a terminal as it is.
 
 use std::fmt::{self, Display, Write as _};
-use std::io::{self, BufWriter, ErrorKind, StdoutLock, Write};
+use std::io::{self, BufWriter, ErrorKind, IsTerminal, StdoutLock, Write};
 use std::sync::Arc;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
@@ -14,7 +14,7 @@ use crate::storage::{Directory, OsDisk};
 pub struct Format {
     /// Print JSON
     #[arg(long)]
-    json: bool,
+    pub json: bool,
 }
 
 pub struct Output {
@@ -87,12 +87,21 @@ impl<T: Display> Display for Printable<T> {
     }
 }
 
+pub fn write_lines(f: &mut fmt::Formatter<'_>, label: &str, lines: &[impl Display]) -> fmt::Result {
+    lines.iter().try_for_each(|line| writeln!(f, "{label}{}", Printable(line)))
+}
+
 /// A bar on standard error, if that is a terminal. It goes when its last handle does.
 pub fn progress(bytes: u64) -> ProgressBar {
     let style = ProgressStyle::with_template("Reading {wide_bar} {percent:>3}% {eta:>4}");
     ProgressBar::new(bytes)
         .with_style(style.expect("the template is valid"))
         .with_finish(ProgressFinish::AndClear)
+}
+
+/// A listing on the terminal shows its own progress, and a bar would cut into its lines.
+pub fn progress_beside_listing(bytes: u64) -> ProgressBar {
+    if io::stdout().is_terminal() { ProgressBar::hidden() } else { progress(bytes) }
 }
 
 /// Makes the bar follow the bytes that are read.

@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use indicatif::HumanBytes;
 use serde::Serialize;
 
-use super::output::{self, Format, Printable};
+use super::output::{self, Format};
 use super::place::{self, Place};
 use crate::config::Config;
 use crate::storage::{DataFile, PurgePlan, StorageError};
@@ -76,8 +76,8 @@ fn purge(config: &Config, count: usize, dry_run: bool) -> Result<Report> {
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let verb = if self.dry_run { "Would remove" } else { "Removed" };
-        self.warnings.iter().try_for_each(|text| writeln!(f, "Warning: {}", Printable(text)))?;
-        self.removed.iter().try_for_each(|file| writeln!(f, "{verb} {}", Printable(file)))?;
+        output::write_lines(f, "Warning: ", &self.warnings)?;
+        output::write_lines(f, &format!("{verb} "), &self.removed)?;
         write!(
             f,
             "{verb} {} files ({}), keeping {} whole snapshots and their logs",
