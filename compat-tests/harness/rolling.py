@@ -1,6 +1,7 @@
 """Replaces the servers of a live ensemble one at a time, under a stock client."""
 
 import signal
+from collections.abc import Callable
 from pathlib import Path
 
 from harness import workloads
@@ -12,7 +13,11 @@ from harness.witness import Witness
 
 
 def swap_there_and_back(
-    ensemble: Ensemble, subject: Kind, directory: Path, leader_last: bool = True
+    ensemble: Ensemble,
+    subject: Kind,
+    directory: Path,
+    leader_last: bool = True,
+    after_swap: Callable[[int], object] = lambda step: None,
 ) -> None:
     """For three running servers of one kind. Fails if the client loses anything."""
     original = ensemble.servers[0].kind
@@ -38,6 +43,7 @@ def swap_there_and_back(
             witness.wait_for("event", step + 1)
             witness.wait_for_more("wrote", 100)
             assert all(each.running for each in ensemble.servers)
+            after_swap(step)
         acknowledged = witness.finish()
 
     assert witness.reports("event") == [f"NodeCreated {bell}" for bell in bells]

@@ -2,6 +2,7 @@
 
 import fcntl
 import functools
+import glob
 import hashlib
 import os
 import shutil
@@ -29,14 +30,21 @@ REFERENCE_RELEASE = RELEASES["3.9"]
 LIGHT_JVM = ("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xmx512m")
 
 
+def _find(program: str) -> str | None:
+    return max(glob.glob(program), default=None) if program[0] == "/" else shutil.which(program)
+
+
 def require(program: str, package: str) -> str:
-    """Returns the program's path. Root gets its Debian package installed if it is missing."""
-    if not shutil.which(program) and os.geteuid() == 0 and shutil.which("apt-get"):
+    """Returns the path of a program, or of any file given by an absolute path or pattern.
+
+    Root gets its Debian package installed if it is missing.
+    """
+    if not _find(program) and os.geteuid() == 0 and shutil.which("apt-get"):
         print(f"Installing {package}", file=sys.stderr)
         environment = os.environ | {"DEBIAN_FRONTEND": "noninteractive"}
         for arguments in (["update"], ["install", "--yes", package]):
             subprocess.run(["apt-get", "-qq", *arguments], env=environment, check=True)
-    path = shutil.which(program)
+    path = _find(program)
     if path is None:
         raise RuntimeError(f"{program} is missing: install it (on Debian, the package {package})")
     return path
@@ -90,6 +98,7 @@ def compiled(jars: Path, *sources: Path) -> str:
 
     def compile_into(classes: Path) -> None:
         command = [require("javac", "default-jdk-headless"), *(f"-J{flag}" for flag in LIGHT_JVM)]
+        command += ["-Xlint:all,-classfile,-path", "-Werror"]
         command += ["-proc:none", "-encoding", "UTF-8", "-cp", f"{jars}/*", "-d", str(classes)]
         subprocess.run([*command, *sources], stdout=sys.stderr, check=True)
 

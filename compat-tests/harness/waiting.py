@@ -10,9 +10,14 @@ T = TypeVar("T")
 PATIENCE_SECONDS = 60.0
 
 
-def wait_until(condition: Callable[[], T | None], what: str, interval: float = 0.02) -> T:
+def wait_until(
+    condition: Callable[[], T | None],
+    what: str,
+    interval: float = 0.02,
+    patience: float = PATIENCE_SECONDS,
+) -> T:
     """Polls the condition and returns its first true value."""
-    deadline = time.monotonic() + PATIENCE_SECONDS
+    deadline = time.monotonic() + patience
     while not (value := condition()):
         if time.monotonic() > deadline:
             raise TimeoutError(f"gave up waiting for {what}")
