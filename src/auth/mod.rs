@@ -152,17 +152,15 @@ impl Access {
         }
     }
 
-    /// Whether a client names an ensemble that this server is not part of.
-    pub fn is_misdirected(&self, request: &AuthRequest) -> bool {
+    /// None unless both the client and this server's settings name an ensemble.
+    pub fn names_this_ensemble(&self, request: &AuthRequest) -> Option<bool> {
         let names = self
             .0
             .ensemble_names
             .as_ref()
             .filter(|names| request.scheme == Some(b"ensemble") && !names.is_empty());
         let asked = request.credential.filter(|name| !name.is_empty());
-        names
-            .zip(asked)
-            .is_some_and(|(names, asked)| names.iter().all(|name| name.as_bytes() != asked))
+        names.zip(asked).map(|(names, asked)| names.iter().any(|name| name.as_bytes() == asked))
     }
 
     pub fn with_login(&self, held: &Identities, user: &str) -> Identities {
@@ -202,7 +200,8 @@ impl Access {
         if allowed { Ok(()) } else { Err(ErrorCode::NO_AUTH) }
     }
 
-    fn names(&self, acl: &Acl, perms: i32, ids: IdList) -> bool {
+    /// Whether `ids` has any one of `perms` as a super user or by an entry other than `world:anyone`.
+    pub fn names(&self, acl: &Acl, perms: i32, ids: IdList) -> bool {
         let grants = |entry: AclEntry, id: Id| match (self.scheme(id.scheme), id.id, entry.who.id) {
             _ if entry.perms & perms == 0 || entry.who.scheme != id.scheme => false,
             (Some(Scheme::Digest), Some(id), Some(granted)) => digest::matches(id, granted),

@@ -94,7 +94,7 @@ pub fn run(Options { settings, log_format }: Options) -> ExitCode {
             "Connect with any ZooKeeper client, for example: zkCli.sh -server {reachable}"
         );
     };
-    server::run(loaded.config, listening)
+    server::run(loaded.config, loaded.effective, listening)
         .map_or_else(|error| fail(&error, error.exit_code()), |()| ExitCode::SUCCESS)
 }
 

@@ -1,7 +1,7 @@
 //! The settings as they may be shown to an operator.
 
 use super::entry::Entry;
-use super::setting::Setting;
+use super::setting::{Scope, Setting};
 
 const MASK: &str = "********";
 
@@ -27,6 +27,16 @@ impl Effective {
             origin: Some(entry.origin.to_string()),
             has_effect,
         }
+    }
+
+    /// Its name as a Java system property.
+    pub fn property_name(&self) -> String {
+        let is_bare = Setting::find(&self.key).is_some_and(|setting| setting.scope == Scope::Flag);
+        format!(
+            "{}{}",
+            if is_bare { "" } else { "zookeeper." },
+            self.key.trim_start_matches("zookeeper.")
+        )
     }
 
     pub(super) fn by_default(setting: &Setting) -> Option<Self> {

@@ -3,13 +3,14 @@
 use super::conversation::{Conversation, Phase, Queued, Work};
 use crate::audit;
 use crate::jute::{Jute, Malformed, Nullable};
+use crate::metrics::{self, Count, Micros};
 use crate::pipeline::{Request, SessionKind, Shared, State, read};
 use crate::proto::client::{ConnectRequest, Lifetime, NodeWrite, ReconfigRequest, RequestHeader};
 use crate::proto::frame::Frames;
 use crate::proto::multi::{BadMulti, Multi};
 use crate::proto::{ErrorCode, op};
 use crate::rate_limit::warn_rarely;
-use crate::session::{self, Millis};
+use crate::session;
 
 /// Past this much unsent output and queued work, a connection admits nothing more.
 const BUDGET: usize = 4 << 20;
@@ -27,10 +28,9 @@ impl Conversation {
         shared: &Shared,
         state: &State,
         frames: &mut Frames,
-        now: Millis,
         requests: &mut Vec<Request>,
     ) -> bool {
-        let received_before = self.traffic.received;
+        let (now, mut taken_count) = (metrics::now(), 0);
         while let Some(frame) = frames.peek() {
             let is_full = self.output.len() >= OUTPUT_BATCH
                 || self.queued_cost >= BUDGET
@@ -43,7 +43,10 @@ impl Conversation {
                 _ => Ok(false),
             };
             match taken {
-                Ok(true) => self.traffic.received += 1,
+                Ok(true) => {
+                    taken_count += 1;
+                    self.meter.received(frame.len());
+                }
                 Ok(false) => break,
                 // What came before is answered first.
                 Err(Malformed) if !self.queue.is_empty() => break,
@@ -52,18 +55,19 @@ impl Conversation {
             let was_slow =
                 RequestHeader::decode(frame).is_ok_and(|header| read::is_slow(header.op));
             frames.skip();
-            if was_slow || self.traffic.received - received_before >= REQUEST_BATCH {
+            if was_slow || taken_count >= REQUEST_BATCH {
                 break;
             }
         }
-        self.traffic.received > received_before
+        self.meter.end_intake(now);
+        taken_count > 0
     }
 
     fn greet(
         &mut self,
         shared: &Shared,
         frame: &[u8],
-        now: Millis,
+        now: Micros,
         requests: &mut Vec<Request>,
     ) -> Result<(), Malformed> {
         let request = ConnectRequest::decode(frame)?;
@@ -72,11 +76,13 @@ impl Conversation {
             .timeout_ms
             .max(limits.min_session_timeout_ms)
             .min(limits.max_session_timeout_ms);
-        self.phase = Phase::Connecting {
-            timeout_ms,
-            has_read_only_flag: request.read_only.0.is_some(),
-            since: now,
-        };
+        metrics::count(Count::Handshakes);
+        if request.session != 0 {
+            metrics::count(Count::Resumptions);
+        }
+        self.timeout_ms = timeout_ms;
+        self.phase =
+            Phase::Connecting { has_read_only_flag: request.read_only.0.is_some(), since: now };
         requests.push(Request::Connect {
             session: request.session,
             timeout_ms,
@@ -95,7 +101,7 @@ impl Conversation {
         state: &State,
         frames: &Frames,
         frame: &[u8],
-        now: Millis,
+        now: Micros,
         requests: &mut Vec<Request>,
     ) -> Result<bool, Malformed> {
         let (body, header) = RequestHeader::parse(frame)?;
@@ -107,7 +113,7 @@ impl Conversation {
             }
             op if read::is_read(op) && is_first => {
                 self.read(shared, state, header, body);
-                self.traffic.answer(0);
+                self.meter.answered_at_once(header);
                 return Ok(true);
             }
             op if read::is_read(op) => {
@@ -161,7 +167,7 @@ impl Conversation {
         match work {
             Work::Refusal(error) if is_first => {
                 self.reply(header.xid, state.database.last_zxid, error, &[]);
-                self.traffic.answer(0);
+                self.meter.answered_at_once(header);
             }
             work => {
                 self.queued_cost += cost;

@@ -2,6 +2,7 @@
 
 use super::conversation::{Conversation, Phase};
 use crate::jute::{Jute, Malformed, Nullable};
+use crate::metrics::{self, Count};
 use crate::pipeline::Shared;
 use crate::proto::client::{self, AuthRequest, RequestHeader};
 use crate::proto::{ErrorCode, Zxid, op};
@@ -30,7 +31,7 @@ impl Conversation {
                 self.reject(&format!("it sent the unknown opcode {op}"));
             }
         }
-        self.traffic.answer(0);
+        self.meter.answered_at_once(RequestHeader { xid, op });
         Ok(())
     }
 
@@ -45,24 +46,35 @@ impl Conversation {
                 (reply, Ok(()))
             }
             Err(cause) => {
+                metrics::count(Count::AuthFailures);
                 warn_rarely!("The login from {} failed: {cause}", self.peer);
                 (None, shared.access.after_failed_login())
             }
         };
         // Even a failure has a token, which is null.
+        let start = self.output.len();
         client::write_reply(&mut self.output, xid, Zxid::ZERO, |out| {
             Nullable::write(&token.as_deref(), out);
             verdict
         });
+        self.meter.replied(self.output.len() - start);
         if verdict.is_err() {
             self.close("its login failed");
         }
     }
 
     fn authenticate(&mut self, shared: &Shared, xid: i32, request: &AuthRequest) {
-        if shared.access.is_misdirected(request) {
-            // With no reply, so that it tries its other servers.
-            return self.reject("it is meant for another ensemble");
+        match shared.access.names_this_ensemble(request) {
+            Some(false) => {
+                metrics::count(Count::EnsembleAuthFailed);
+                // With no reply, so that it tries its other servers.
+                return self.reject("it is meant for another ensemble");
+            }
+            Some(true) => metrics::count(Count::EnsembleAuthPassed),
+            None if request.scheme == Some(b"ensemble") => {
+                metrics::count(Count::EnsembleAuthSkipped)
+            }
+            None => {}
         }
         match shared.access.authenticate(&self.ids, request) {
             Ok(ids) => {
@@ -70,6 +82,7 @@ impl Conversation {
                 self.reply(xid, Zxid::ZERO, ErrorCode::OK, &[]);
             }
             Err(error) => {
+                metrics::count(Count::AuthFailures);
                 self.reply(xid, Zxid::ZERO, error, &[]);
                 self.reject("its authentication failed");
             }

@@ -6,16 +6,17 @@ use std::net::SocketAddr;
 use bytes::Bytes;
 
 use super::Status;
+use super::meter::Meter;
 use crate::audit;
 use crate::auth::Identities;
 use crate::jute::{Jute, Trailing, write_sized};
-use crate::metrics::Traffic;
+use crate::metrics::{self, Micros};
 use crate::pipeline::read::{self, Reader};
 use crate::pipeline::{SessionKind, Shared, State};
 use crate::proto::client::{self, ConnectResponse, EventKind, RequestHeader};
 use crate::proto::{ErrorCode, SessionId, Zxid, op, perm};
 use crate::rate_limit::warn_rarely;
-use crate::session::{self, Millis};
+use crate::session;
 use crate::tree::Acl;
 use crate::watch::WatcherId;
 
@@ -24,9 +25,8 @@ pub enum Phase {
     Greeting,
     /// The handshake is with the replica.
     Connecting {
-        timeout_ms: i32,
         has_read_only_flag: bool,
-        since: Millis,
+        since: Micros,
     },
     Serving,
     /// A SASL token is with the driver, since checking it may block.
@@ -52,7 +52,7 @@ pub struct Queued {
     pub work: Work,
     /// The bytes that it holds, and that its reply is expected to take.
     pub cost: usize,
-    pub since: Millis,
+    pub since: Micros,
 }
 
 pub struct Conversation {
@@ -67,7 +67,11 @@ pub struct Conversation {
     pub queued_cost: usize,
     pub queued_syncs: usize,
     pub output: Vec<u8>,
-    pub traffic: Traffic,
+    pub is_secure: bool,
+    pub meter: Meter,
+    pub timeout_ms: i32,
+    pub opened: Micros,
+    pub cause_of_close: String,
     is_woken: bool,
 }
 
@@ -85,7 +89,11 @@ impl Conversation {
             queued_cost: 0,
             queued_syncs: 0,
             output: Vec::new(),
-            traffic: Traffic::default(),
+            is_secure: false,
+            meter: Meter::default(),
+            timeout_ms: 0,
+            opened: metrics::now(),
+            cause_of_close: String::new(),
             is_woken: false,
         }
     }
@@ -109,6 +117,7 @@ impl Conversation {
 
     pub fn take_output(&mut self, sent: &mut Vec<u8>) -> Status {
         self.is_woken = false;
+        self.meter.flush();
         if !self.output.is_empty() {
             std::mem::swap(&mut self.output, sent);
         }
@@ -117,11 +126,7 @@ impl Conversation {
 
     pub fn close(&mut self, why: &str) {
         if std::mem::replace(&mut self.phase, Phase::Closed) != Phase::Closed {
-            tracing::debug!(
-                "Closed the connection from {} (session {:#x}): {why}",
-                self.peer,
-                self.session
-            );
+            why.clone_into(&mut self.cause_of_close);
             // Writes still take effect, and hanging up must not keep them out of the audit log.
             self.queue.retain(|queued| matches!(queued.work, Work::Write(_) | Work::Sync(_)));
         }
@@ -144,17 +149,15 @@ impl Conversation {
         state: &State,
         error: ErrorCode,
         body: &[u8],
-        now: Millis,
+        now: Micros,
     ) {
         match self.phase {
             Phase::Greeting | Phase::LoggingIn { .. } => return,
-            Phase::Connecting { timeout_ms, has_read_only_flag, since } => {
-                self.traffic.answer(now.saturating_sub(since));
-                return self.answer_handshake(
-                    error == ErrorCode::OK,
-                    timeout_ms,
-                    has_read_only_flag,
-                );
+            Phase::Connecting { has_read_only_flag, since } => {
+                let header = RequestHeader { xid: 0, op: op::CREATE_SESSION };
+                self.meter.answered(header, true, since, now);
+                self.meter.traffic.last_zxid = state.database.last_zxid;
+                return self.answer_handshake(error == ErrorCode::OK, has_read_only_flag);
             }
             // The handshake of a connection that has closed.
             Phase::Closed if self.queue.is_empty() => return,
@@ -198,8 +201,9 @@ impl Conversation {
         if self.phase != Phase::Closed
             && shared.access.check(acl, perm::READ, self.ids.list()).is_ok()
         {
+            let start = self.output.len();
             client::write_event(&mut self.output, kind, path, zxid);
-            self.traffic.sent += 1;
+            self.meter.notified(self.output.len() - start);
             self.drop_if_hopeless(shared);
         }
     }
@@ -207,17 +211,28 @@ impl Conversation {
     #[inline]
     pub fn read(&mut self, shared: &Shared, state: &State, header: RequestHeader, body: &[u8]) {
         let mut output = std::mem::take(&mut self.output);
+        let start = output.len();
         self.reader(shared, state).answer(header, body, &mut output);
+        self.meter.replied(output.len() - start);
+        self.meter.traffic.last_zxid = state.database.last_zxid;
         self.output = output;
     }
 
     #[inline]
     pub fn reader<'a>(&'a self, shared: &'a Shared, state: &'a State) -> Reader<'a> {
-        Reader { shared, state, ids: self.ids.list(), session: self.session, watcher: self.id }
+        Reader {
+            shared,
+            state,
+            ids: self.ids.list(),
+            session: self.session,
+            watcher: self.id,
+            reads: &self.meter.reads,
+        }
     }
 
     #[inline]
     pub fn reply(&mut self, xid: i32, zxid: Zxid, error: ErrorCode, body: &[u8]) {
+        let start = self.output.len();
         client::write_reply(&mut self.output, xid, zxid, |out| {
             if error != ErrorCode::OK {
                 return Err(error);
@@ -225,20 +240,23 @@ impl Conversation {
             out.extend_from_slice(body);
             Ok(())
         });
+        self.meter.replied(self.output.len() - start);
+        self.meter.traffic.last_zxid = self.meter.traffic.last_zxid.max(zxid);
     }
 
     #[inline]
-    fn dequeue(&mut self, now: Millis) -> Queued {
+    fn dequeue(&mut self, now: Micros) -> Queued {
         let queued = self.queue.pop_front().expect("each completion has its request");
         self.queued_cost -= queued.cost;
         self.queued_syncs -= usize::from(matches!(queued.work, Work::Sync(_)));
-        self.traffic.answer(now.saturating_sub(queued.since));
+        let is_write = matches!(queued.work, Work::Write(_));
+        self.meter.answered(queued.header, is_write, queued.since, now);
         queued
     }
 
-    fn answer_handshake(&mut self, is_live: bool, timeout_ms: i32, has_read_only_flag: bool) {
+    fn answer_handshake(&mut self, is_live: bool, has_read_only_flag: bool) {
         let (timeout_ms, session, password) = if is_live {
-            (timeout_ms, self.session, session::password(self.session))
+            (self.timeout_ms, self.session, session::password(self.session))
         } else {
             (0, 0, [0; 16])
         };
@@ -250,7 +268,9 @@ impl Conversation {
             password: &password,
             read_only,
         };
+        let start = self.output.len();
         write_sized(&mut self.output, |out| response.write(out));
+        self.meter.replied(self.output.len() - start);
         self.phase = Phase::Serving;
         if !is_live {
             self.close("its session has expired, or its password is wrong");

@@ -7,6 +7,7 @@
 mod admit;
 mod control;
 mod conversation;
+mod meter;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -14,7 +15,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 
-use crate::metrics::Traffic;
+use crate::metrics::Micros;
 use crate::pipeline::{Client, Request, SessionKind, Shared, State};
 use crate::proto::client::EventKind;
 use crate::proto::frame::Frames;
@@ -24,6 +25,7 @@ use crate::session::Millis;
 use crate::tree::Acl;
 use crate::watch::WatcherId;
 use conversation::Conversation;
+pub use meter::Traffic;
 
 const NOT_HEARD: Millis = Millis::MAX;
 
@@ -50,7 +52,13 @@ pub enum Status {
 /// A connection as an operator sees it.
 #[derive(Clone, Copy, Debug)]
 pub struct Summary {
+    pub id: WatcherId,
     pub peer: SocketAddr,
+    pub is_secure: bool,
+    /// 0 until the handshake.
+    pub session: SessionId,
+    pub timeout_ms: i32,
+    pub opened: Micros,
     pub queued: usize,
     pub traffic: Traffic,
 }
@@ -78,17 +86,20 @@ impl Connection {
     /// to `requests` must be submitted before the next call.
     pub fn receive(&self, frames: &mut Frames, now: Millis, requests: &mut Vec<Request>) -> bool {
         let state = self.shared.state.read();
-        let took_any = self.conversation.lock().admit(&self.shared, &state, frames, now, requests);
+        let took_any = self.conversation.lock().admit(&self.shared, &state, frames, requests);
         if took_any {
             self.touch(now);
         }
         took_any
     }
 
-    /// The subject of the certificate that the TLS handshake has verified.
-    pub fn present_certificate(&self, subject: &str) {
+    /// `subject` is that of the client's certificate, which the TLS handshake has verified.
+    pub fn secured(&self, subject: Option<&str>) {
         let mut conversation = self.conversation.lock();
-        conversation.ids = self.shared.access.with_certificate(&conversation.ids, subject);
+        conversation.is_secure = true;
+        if let Some(subject) = subject {
+            conversation.ids = self.shared.access.with_certificate(&conversation.ids, subject);
+        }
     }
 
     pub fn take_login_token(&self) -> Vec<u8> {
@@ -116,7 +127,25 @@ impl Connection {
 
     pub fn summary(&self) -> Summary {
         let conversation = self.conversation.lock();
-        Summary { peer: self.peer, queued: conversation.queued(), traffic: conversation.traffic }
+        Summary {
+            id: self.id,
+            is_secure: conversation.is_secure,
+            peer: self.peer,
+            session: conversation.session,
+            timeout_ms: conversation.timeout_ms,
+            opened: conversation.opened,
+            queued: conversation.queued(),
+            traffic: conversation.meter.traffic,
+        }
+    }
+
+    pub fn reset_traffic(&self) {
+        self.conversation.lock().meter.traffic = Traffic::default();
+    }
+
+    /// Why the connection was closed, if it has been.
+    pub fn cause_of_close(&self) -> String {
+        self.conversation.lock().cause_of_close.clone()
     }
 }
 
@@ -134,7 +163,7 @@ impl Client for Connection {
         (conversation.session, conversation.kind) = (session, kind);
     }
 
-    fn complete(&self, error: ErrorCode, body: &[u8], state: &State, now: Millis) -> bool {
+    fn complete(&self, error: ErrorCode, body: &[u8], state: &State, now: Micros) -> bool {
         let mut conversation = self.conversation.lock();
         conversation.complete(&self.shared, state, error, body, now);
         conversation.needs_waking()

@@ -7,82 +7,58 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::BytesMut;
-use parking_lot::Mutex;
-use tokio::io::AsyncReadExt;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::sync::Notify;
 use tokio_util::codec::Decoder;
 
 use super::codec::{ClientCodec, Incoming};
-use super::hub::Hub;
-use super::registry::Registry;
-use super::security::ClientGate;
+use super::console::Console;
 use super::socket::{self, Outgoing};
-use crate::admin::{Command, View};
-use crate::connection::{Connection, Status};
-use crate::pipeline::{Client, Shared};
+use crate::admin::{Call, Command};
+use crate::connection::{Connection, Status, Summary};
+use crate::metrics::{self, Count};
+use crate::pipeline::Client;
 use crate::proto::frame::Frames;
 use crate::rate_limit::warn_rarely;
-use crate::storage::Directory;
 use crate::tls::Stream;
 
 /// The read buffer follows what the client has been sending, between these sizes.
 const READ_SIZE: std::ops::RangeInclusive<usize> = 1024..=256 * 1024;
-
-pub struct ClientPort {
-    hub: Arc<Hub>,
-    shared: Arc<Shared>,
-    directory: Arc<Directory>,
-    gate: ClientGate,
-    registry: Mutex<Registry>,
-    /// The plain port and the secure one, where they are open.
-    pub ports: Mutex<[Option<u16>; 2]>,
-}
+/// How long a client may take over the answer to a four-letter word.
+const ANSWER_LIMIT: Duration = Duration::from_secs(60);
 
 enum End {
-    /// The state machine closed the connection, and has said why.
+    /// The state machine closed the connection, and knows why.
     Closed,
-    Command(&'static Command),
+    Command(&'static Command, Option<i64>),
 }
 
-impl ClientPort {
-    pub fn new(
-        hub: Arc<Hub>,
-        shared: Arc<Shared>,
-        directory: Arc<Directory>,
-        gate: ClientGate,
-    ) -> Arc<Self> {
-        Arc::new(Self {
-            hub,
-            shared,
-            directory,
-            gate,
-            registry: Mutex::default(),
-            ports: Mutex::default(),
-        })
-    }
-
-    pub fn accept(self: &Arc<Self>, tcp: TcpStream, peer: SocketAddr, is_secure_port: bool) {
-        let wake = Arc::new(Notify::new());
-        let make = |id| {
-            let wake = wake.clone();
-            Connection::new(id, peer, self.shared.clone(), move || wake.notify_one())
-        };
-        let admitted = self.registry.lock().admit(&self.shared.config.client, peer.ip(), make);
-        match admitted {
-            Ok(connection) => {
-                drop(tokio::spawn(self.clone().open(tcp, is_secure_port, connection, wake)))
-            }
-            Err(why) => warn_rarely!("Refused a connection from {peer}: {why}"),
+pub fn accept_client(
+    console: &Arc<Console>,
+    tcp: TcpStream,
+    peer: SocketAddr,
+    is_secure_port: bool,
+) {
+    let wake = Arc::new(Notify::new());
+    let make = |id| {
+        let wake = wake.clone();
+        Connection::new(id, peer, console.shared.clone(), move || wake.notify_one())
+    };
+    let admitted = console.registry.lock().admit(&console.shared.config.client, peer.ip(), make);
+    match admitted {
+        Ok(connection) => {
+            drop(tokio::spawn(console.clone().open_client(tcp, is_secure_port, connection, wake)))
+        }
+        Err(why) => {
+            metrics::count(Count::ConnectionsRejected);
+            warn_rarely!("Refused a connection from {peer}: {why}");
         }
     }
+}
 
-    /// Whether any connection that had a session has yet to hand its last bytes to the kernel.
-    pub fn has_unsent_replies(&self) -> bool {
-        self.registry.lock().open.values().any(|connection| connection.is_closed())
-    }
-
-    async fn open(
+impl Console {
+    async fn open_client(
         self: Arc<Self>,
         tcp: TcpStream,
         is_secure_port: bool,
@@ -95,7 +71,9 @@ impl ClientPort {
         };
         match opened.await {
             Ok(stream) => {
-                stream.peer_subject().inspect(|subject| connection.present_certificate(subject));
+                if stream.is_tls() {
+                    connection.secured(stream.peer_subject().as_deref());
+                }
                 self.serve(stream, connection, wake).await;
             }
             Err(error) => {
@@ -113,23 +91,26 @@ impl ClientPort {
     ) {
         let mut outgoing = Outgoing::default();
         let end = self.converse(&mut stream, &connection, &wake, &mut outgoing).await;
-        let mut last = outgoing.unsent().to_vec();
+        let Summary { peer, session, .. } = connection.summary();
         let why = match end {
-            Ok(End::Closed) => "it was closed".to_owned(),
-            Ok(End::Command(command)) => {
-                last = self.answer(command).into_bytes();
-                "its command was answered".to_owned()
+            Ok(End::Closed) => connection.cause_of_close(),
+            Ok(End::Command(command, argument)) => {
+                let answered = self.answer(command, argument, &mut stream).await;
+                answered
+                    .map_or_else(|error| error.to_string(), |()| "its command was answered".into())
             }
-            Err(error)
-                if matches!(error.kind(), io::ErrorKind::InvalidData | io::ErrorKind::TimedOut) =>
-            {
-                warn_rarely!("Closing the connection from {}: {error}", connection.summary().peer);
+            Err(error) => {
+                if matches!(error.kind(), io::ErrorKind::InvalidData | io::ErrorKind::TimedOut) {
+                    warn_rarely!(
+                        "Closing the connection from {peer} (session {session:#x}): {error}"
+                    );
+                }
+                metrics::count(Count::ConnectionsDropped);
                 error.to_string()
             }
-            Err(error) => error.to_string(),
         };
         self.hub.turn().detach(&*connection, &why);
-        let mut more = Vec::new();
+        let (mut last, mut more) = (outgoing.unsent().to_vec(), Vec::new());
         connection.take_output(&mut more);
         last.append(&mut more);
         let unsent =
@@ -137,6 +118,12 @@ impl ClientPort {
         // A client that has all its replies may connect again at once, and must find room.
         if unsent.is_empty() {
             self.registry.lock().release(&connection);
+        }
+        // Probes would fill the log.
+        if session == 0 {
+            tracing::debug!("Closed the connection from {peer}: {why}");
+        } else {
+            tracing::info!("Closed the connection from {peer} (session {session:#x}): {why}");
         }
         socket::finish(stream, unsent).await;
         if !unsent.is_empty() {
@@ -169,7 +156,9 @@ impl ClientPort {
                 // Lets go of the last batch, so that its buffer can be used again.
                 frames = Frames::default();
                 match codec.decode(&mut input)? {
-                    Some(Incoming::Command(command)) => return Ok(End::Command(command)),
+                    Some(Incoming::Command(command, argument)) => {
+                        return Ok(End::Command(command, argument));
+                    }
                     Some(Incoming::Frames(whole)) => frames = whole,
                     None => {}
                 }
@@ -223,27 +212,27 @@ impl ClientPort {
                 },
                 _ = pressure.wait_for(|pressure| !pressure.is_congested), if is_held => is_held = false,
                 () = &mut handshake_limit, if status == Status::Opening => {
+                    metrics::count(Count::SessionlessExpired);
                     return Err(io::Error::new(io::ErrorKind::TimedOut, "its handshake did not finish in time"));
                 }
             }
         }
     }
 
-    fn answer(&self, command: &Command) -> String {
-        let report = self.hub.turn().report();
-        let registry = self.registry.lock();
-        let (connections, past_traffic) =
-            (registry.open.values().map(|open| open.summary()).collect(), registry.past_traffic);
-        drop(registry);
-        let ports = *self.ports.lock();
-        command.answer(&View {
-            shared: &self.shared,
-            directory: &self.directory,
-            report,
-            ports,
-            connections,
-            past_traffic,
-        })
+    async fn answer(
+        self: &Arc<Self>,
+        command: &'static Command,
+        argument: Option<i64>,
+        stream: &mut Stream,
+    ) -> io::Result<()> {
+        let answer = move |console: &Self| {
+            let mask = argument.map(|mask| mask.to_string());
+            command.as_word(&Call { trace_mask: mask.as_deref(), ..Call::new(console, true) })
+        };
+        let (text, turn) = self.run(command.is_long, answer).await;
+        // A slow reader holds up only other long listings.
+        let _turn = command.is_long.then_some(turn);
+        tokio::time::timeout(ANSWER_LIMIT, stream.write_all(text.as_bytes())).await?
     }
 }
 

@@ -12,6 +12,8 @@ use tokio::runtime::{Builder, Handle};
 use tokio::sync::Semaphore;
 use tokio::task::AbortHandle;
 
+use crate::metrics::{self, Count};
+
 const MAX_UNDER_WAY: usize = 1024;
 /// Kerberos steps that may be waiting for a disk or a KDC at once.
 const MAX_BLOCKING: usize = 16;
@@ -41,6 +43,7 @@ impl UnderWay {
             let (_, oldest, greediest) =
                 self.by_peer.iter().filter_map(first_of).min().expect("there are many");
             self.end(greediest, oldest);
+            metrics::count(Count::HandshakesExceeded);
         }
         (self.count, self.serial) = (self.count + 1, self.serial + 1);
         self.by_peer.entry(peer).or_default().insert(self.serial, task);
@@ -81,6 +84,10 @@ impl Handshakes {
             under_way: Mutex::default(),
             blocking: Arc::new(Semaphore::new(MAX_BLOCKING)),
         }
+    }
+
+    pub fn under_way(&self) -> usize {
+        self.under_way.lock().count
     }
 
     pub async fn run<T: Send + 'static>(

@@ -2,6 +2,7 @@
 //! request is handed to another thread only where the disk would block.
 
 use std::collections::HashMap;
+use std::net::SocketAddr;
 use std::ops::{Deref, DerefMut};
 use std::sync::{Arc, OnceLock};
 use std::thread::Thread;
@@ -17,6 +18,8 @@ use crate::zab::{Effect, LinkId, Now, Replica, Start};
 /// How the hub reaches a link's task.
 #[derive(Default)]
 pub struct LinkSignal {
+    /// None for a link that this server dialled.
+    pub from: Option<SocketAddr>,
     pub wake: Notify,
     /// Set when the replica has closed the link: its last bytes.
     pub farewell: Mutex<Option<Vec<u8>>>,
@@ -116,8 +119,10 @@ impl Hub {
 }
 
 impl Turn<'_> {
-    pub(super) fn register(&mut self, link: LinkId) {
-        self.inner().links.insert(link, Arc::default());
+    pub(super) fn register(&mut self, link: LinkId, from: SocketAddr) {
+        self.inner()
+            .links
+            .insert(link, Arc::new(LinkSignal { from: Some(from), ..LinkSignal::default() }));
     }
 
     fn inner(&mut self) -> &mut Inner {

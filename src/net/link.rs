@@ -31,7 +31,7 @@ pub async fn accept_link(
     let link = {
         let mut turn = hub.turn();
         let link = turn.link_accepted(port);
-        turn.register(link);
+        turn.register(link, from);
         link
     };
     run(&hub, link, peer).await;

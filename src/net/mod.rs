@@ -2,6 +2,7 @@
 
 mod client;
 mod codec;
+mod console;
 mod election;
 mod handshakes;
 mod hub;
@@ -10,9 +11,10 @@ mod registry;
 mod security;
 mod socket;
 
-pub use client::ClientPort;
+pub use client::accept_client;
+pub use console::Console;
 pub use election::ElectionPort;
 pub use hub::Hub;
 pub use link::{accept_link, dial_link};
-pub use security::{ClientGate, PeerGate, SecurityError};
+pub use security::{AdminGate, ClientGate, PeerGate, SecurityError};
 pub use socket::{accept_forever, listen};

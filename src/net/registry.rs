@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use crate::config::ClientConfig;
 use crate::connection::Connection;
-use crate::metrics::Traffic;
+
 use crate::pipeline::Client;
 use crate::watch::WatcherId;
 
@@ -15,8 +15,6 @@ pub struct Registry {
     pub open: BTreeMap<WatcherId, Arc<Connection>>,
     per_address: HashMap<IpAddr, usize>,
     last_id: WatcherId,
-    /// That of connections which have closed.
-    pub past_traffic: Traffic,
 }
 
 impl Registry {
@@ -41,7 +39,7 @@ impl Registry {
     pub fn release(&mut self, connection: &Connection) {
         let summary = connection.summary();
         self.open.remove(&connection.id());
-        self.past_traffic.add(&summary.traffic);
+
         let count =
             self.per_address.get_mut(&summary.peer.ip()).expect("counted when it was admitted");
         *count -= 1;

@@ -11,7 +11,8 @@ use tokio::net::TcpStream;
 
 use super::handshakes::Handshakes;
 use super::socket;
-use crate::config::{Config, Endpoint, EnsembleConfig, Membership, PeerLogin, TlsUse};
+use crate::config::{AdminConfig, Config, Endpoint, EnsembleConfig, Membership, PeerLogin, TlsUse};
+use crate::metrics::{self, Count};
 use crate::sasl::{
     self, AuthPacket, ClientLogins, Exchange, Outcome, PeerAcceptor, PeerDialler, SaslError, Turn,
 };
@@ -60,6 +61,36 @@ impl Tls {
     }
 }
 
+#[derive(Default)]
+pub struct AdminGate {
+    tls: Option<(Tls, Handshakes)>,
+    is_optional: bool,
+}
+
+impl AdminGate {
+    pub fn load(config: &AdminConfig) -> Result<Self, SecurityError> {
+        let load = |tls| -> Result<_, SecurityError> {
+            Ok((
+                Tls::load(tls, "ssl.quorum.")?,
+                Handshakes::new(Duration::from_millis(config.idle_timeout_ms))?,
+            ))
+        };
+        Ok(Self {
+            tls: config.tls.as_ref().map(load).transpose()?,
+            is_optional: !config.forces_tls,
+        })
+    }
+
+    pub fn context(&self) -> Option<Arc<Context>> {
+        self.tls.as_ref().map(|(tls, _)| tls.context.clone())
+    }
+
+    pub async fn accept(&self, tcp: TcpStream) -> io::Result<Stream> {
+        let Some((tls, handshakes)) = &self.tls else { return Ok(Stream::plain(tcp)) };
+        handshakes.run(tcp.peer_addr()?.ip(), tls.clone().accept(tcp, self.is_optional)).await
+    }
+}
+
 pub struct ClientGate {
     tls: Option<Tls>,
     unifies: bool,
@@ -92,6 +123,14 @@ impl ClientGate {
         Ok(Self { tls, unifies: config.security.unifies_client_port, logins, handshakes })
     }
 
+    pub fn context(&self) -> Option<Arc<Context>> {
+        self.tls.as_ref().map(|tls| tls.context.clone())
+    }
+
+    pub(super) fn handshakes_under_way(&self) -> usize {
+        self.handshakes.as_ref().map_or(0, Handshakes::under_way)
+    }
+
     pub(super) async fn accept(&self, tcp: TcpStream, is_secure_port: bool) -> io::Result<Stream> {
         match self
             .tls
@@ -100,9 +139,15 @@ impl ClientGate {
             .filter(|_| is_secure_port || self.unifies)
         {
             Some((tls, handshakes)) => {
-                handshakes
-                    .run(tcp.peer_addr()?.ip(), tls.clone().accept(tcp, !is_secure_port))
-                    .await
+                let peer = tcp.peer_addr()?.ip().to_canonical();
+                let accepted = handshakes.run(peer, tls.clone().accept(tcp, !is_secure_port)).await;
+                match &accepted {
+                    Ok(stream) if stream.is_tls() => {}
+                    Ok(_) if peer.is_loopback() => metrics::count(Count::PlainLocalConnections),
+                    Ok(_) => metrics::count(Count::PlainRemoteConnections),
+                    Err(_) => metrics::count(Count::HandshakesFailed),
+                }
+                accepted
             }
             None => Ok(Stream::plain(tcp)),
         }
@@ -166,6 +211,10 @@ impl PeerGate {
             dials: handshakes.apart(),
             handshakes,
         }))
+    }
+
+    pub fn context(&self) -> Option<Arc<Context>> {
+        self.tls.as_ref().map(|tls| tls.context.clone())
     }
 
     /// A Kerberos principal gets in only from the host of one of these.

@@ -4,12 +4,16 @@ use std::ops::{ControlFlow, RangeInclusive};
 use std::sync::Arc;
 
 use super::Shared;
+use crate::metrics::{self, Count};
 use crate::proto::Zxid;
 use crate::proto::txn::Txn;
 use crate::storage::{Directory, Result, SnapshotWriter, UnpublishedSnapshot};
 
 pub enum Task {
-    Snapshot(Option<Box<SnapshotWriter>>),
+    Snapshot {
+        is_exact: bool,
+        writer: Option<Box<SnapshotWriter>>,
+    },
     /// `token` comes back with the result.
     ReadHistory {
         token: u64,
@@ -36,8 +40,8 @@ impl Task {
         slice_bytes: usize,
     ) -> ControlFlow<TaskResult> {
         ControlFlow::Break(match self {
-            Self::Snapshot(writer) => {
-                match logged(snapshot_slice(writer, shared, directory, slice_bytes)) {
+            Self::Snapshot { is_exact, writer } => {
+                match logged(snapshot_slice(writer, *is_exact, shared, directory, slice_bytes)) {
                     Some(ControlFlow::Continue(())) => return ControlFlow::Continue(()),
                     finished => {
                         TaskResult::Snapshot(finished.and_then(ControlFlow::break_value).flatten())
@@ -58,12 +62,13 @@ impl Task {
 
 fn snapshot_slice(
     slot: &mut Option<Box<SnapshotWriter>>,
+    is_exact: bool,
     shared: &Shared,
     directory: &Arc<Directory>,
     slice_bytes: usize,
 ) -> Result<ControlFlow<Option<UnpublishedSnapshot>>> {
-    let mut writer =
-        slot.take().map_or_else(|| SnapshotWriter::create(directory).map(Box::new), Ok)?;
+    let create = if is_exact { SnapshotWriter::create_exact } else { SnapshotWriter::create };
+    let mut writer = slot.take().map_or_else(|| create(directory).map(Box::new), Ok)?;
     let gathered = writer.gather(&shared.state.read().database, slice_bytes);
     if gathered.is_err() {
         return Ok(ControlFlow::Break(None));
@@ -76,5 +81,9 @@ fn snapshot_slice(
 }
 
 fn logged<T>(result: Result<T>) -> Option<T> {
-    result.inspect_err(|error| tracing::error!("Background work failed: {error}")).ok()
+    let report = |error: &_| {
+        metrics::count(Count::UnrecoverableErrors);
+        tracing::error!("Background work failed: {error}");
+    };
+    result.inspect_err(report).ok()
 }

@@ -5,19 +5,29 @@ use std::sync::Arc;
 use super::{Client, Shared, State, Watchers};
 use crate::audit;
 use crate::jute::Jute;
+use crate::metrics::{self, Count, Family, Micros, NamespaceRun, Sample};
 use crate::proto::client::{DataResponse, EventKind};
 use crate::proto::multi::{self, MultiHeader};
 use crate::proto::txn::Txn;
 use crate::proto::{ErrorCode, SessionId, Zxid, op};
 use crate::rate_limit::warn_rarely;
-use crate::session::Millis;
 use crate::tree::{Acl, Observer, Outcome};
 
-#[derive(Default)]
+/// As in ZooKeeper, so that the lists of the two can be compared.
+const DIGEST_INTERVAL: i64 = 128;
+const DIGESTS_KEPT: usize = 1024;
+
 pub struct Finish {
     reply: Vec<u8>,
+    pub writes: NamespaceRun,
     /// Connections that have something new to send.
     pub to_wake: Vec<Arc<dyn Client>>,
+}
+
+impl Default for Finish {
+    fn default() -> Self {
+        Self { reply: Vec::new(), writes: NamespaceRun::new(Family::Writes), to_wake: Vec::new() }
+    }
 }
 
 impl Finish {
@@ -29,13 +39,14 @@ impl Finish {
         state: &mut State,
         txn: &Txn,
         writer: Option<&Arc<dyn Client>>,
-        now: Millis,
+        now: Micros,
     ) {
         let view = txn.view();
         self.reply.clear();
         let mut effects = Effects {
             watchers: state.watchers.get_mut(),
             to_wake: &mut self.to_wake,
+            writes: &mut self.writes,
             zxid: txn.zxid(),
             reply: writer.map(|_| &mut self.reply),
             in_multi: view.header.op == op::MULTI,
@@ -46,11 +57,18 @@ impl Finish {
         state.database.apply(&view, &mut effects);
         let Effects { error, in_multi, .. } = effects;
         if shared.config.data.digest && state.database.digest_agrees(&view) == Some(false) {
-            shared.digest_mismatches.increment();
+            state.digest_mismatches += 1;
+            metrics::count(Count::DigestMismatches);
             warn_rarely!(
                 "A digest mismatch at {}: this tree differs from the leader's",
                 txn.zxid()
             );
+        }
+        if shared.config.data.digest && txn.zxid().0 % DIGEST_INTERVAL == 0 {
+            if state.digests.len() == DIGESTS_KEPT {
+                state.digests.pop_front();
+            }
+            state.digests.push_back((txn.zxid(), state.database.tree.digest()));
         }
         if let Some(writer) = writer {
             if in_multi {
@@ -63,14 +81,8 @@ impl Finish {
     }
 
     /// Answers a request that makes no transaction.
-    pub fn answer(
-        &mut self,
-        state: &State,
-        client: &Arc<dyn Client>,
-        error: ErrorCode,
-        now: Millis,
-    ) {
-        if client.complete(error, &[], state, now) {
+    pub fn answer(&mut self, state: &State, client: &Arc<dyn Client>, error: ErrorCode) {
+        if client.complete(error, &[], state, metrics::now()) {
             self.to_wake.push(client.clone());
         }
     }
@@ -85,6 +97,7 @@ impl Finish {
         let mut effects = Effects {
             watchers: state.watchers.get_mut(),
             to_wake: &mut self.to_wake,
+            writes: &mut self.writes,
             zxid: state.database.last_zxid,
             reply: None,
             in_multi: false,
@@ -99,6 +112,7 @@ impl Finish {
 struct Effects<'a> {
     watchers: &'a mut Watchers,
     to_wake: &'a mut Vec<Arc<dyn Client>>,
+    writes: &'a mut NamespaceRun,
     zxid: Zxid,
     reply: Option<&'a mut Vec<u8>>,
     in_multi: bool,
@@ -113,11 +127,20 @@ impl Observer for Effects<'_> {
         if let (Some(session), EventKind::Deleted) = (self.audited_session, kind) {
             audit::ephemeral_deleted(session, path);
         }
-        for watcher in self.watchers.watches.fire(kind, path) {
+        let told = self.watchers.watches.fire(kind, path);
+        if !told.is_empty() {
+            metrics::record(watchers_of(kind), told.len() as u64);
+        }
+        for watcher in told {
             let client = self.watchers.clients.get(&watcher);
             self.to_wake
                 .extend(client.filter(|client| client.notify(kind, path, self.zxid, acl)).cloned());
         }
+    }
+
+    #[inline]
+    fn wrote(&mut self, path: &[u8], bytes: usize) {
+        self.writes.add(path, path.len() + bytes);
     }
 
     #[inline]
@@ -147,5 +170,14 @@ impl Observer for Effects<'_> {
             Outcome::Done => {}
             Outcome::Failed(error) => self.error = error,
         }
+    }
+}
+
+fn watchers_of(kind: EventKind) -> Sample {
+    match kind {
+        EventKind::Created => Sample::CreatedWatchers,
+        EventKind::Deleted => Sample::DeletedWatchers,
+        EventKind::DataChanged => Sample::ChangedWatchers,
+        EventKind::ChildrenChanged => Sample::ChildrenWatchers,
     }
 }

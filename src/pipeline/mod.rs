@@ -9,6 +9,7 @@ pub mod prep;
 pub mod read;
 pub mod sync;
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -17,7 +18,7 @@ use parking_lot::{Mutex, RwLock};
 
 use crate::auth::{Access, Identities};
 use crate::config::Config;
-use crate::metrics::Counter;
+use crate::metrics::Micros;
 use crate::proto::client::EventKind;
 use crate::proto::{ErrorCode, SessionId, Zxid};
 use crate::session::Millis;
@@ -32,12 +33,14 @@ pub struct Shared {
     pub state: RwLock<State>,
     pub config: Config,
     pub access: Access,
-    pub digest_mismatches: Counter,
 }
 
 pub struct State {
     pub database: Database,
     pub watchers: Mutex<Watchers>,
+    /// The tree's digest after every 128th of the latest transactions, to compare servers by.
+    pub digests: VecDeque<(Zxid, i64)>,
+    pub digest_mismatches: u64,
 }
 
 #[derive(Default)]
@@ -49,10 +52,14 @@ pub struct Watchers {
 impl Shared {
     pub fn new(config: Config, database: Database) -> Arc<Self> {
         Arc::new(Self {
-            state: RwLock::new(State { database, watchers: Mutex::default() }),
+            state: RwLock::new(State {
+                database,
+                watchers: Mutex::default(),
+                digests: VecDeque::new(),
+                digest_mismatches: 0,
+            }),
             access: Access::new(&config.access),
             config,
-            digest_mismatches: Counter::default(),
         })
     }
 }
@@ -97,7 +104,7 @@ pub trait Client: Send + Sync {
     fn take_heard(&self) -> Option<Millis>;
     fn assign(&self, session: SessionId, kind: SessionKind);
     /// Answers the oldest request, then the reads behind it, which must see exactly `state`.
-    fn complete(&self, error: ErrorCode, body: &[u8], state: &State, now: Millis) -> bool;
+    fn complete(&self, error: ErrorCode, body: &[u8], state: &State, now: Micros) -> bool;
     fn notify(&self, kind: EventKind, path: &[u8], zxid: Zxid, acl: &Acl) -> bool;
     /// Ends the connection after what it has to send.
     fn close(&self, why: &str) -> bool;

@@ -1,8 +1,11 @@
 //! Requests that one server answers from its own state, encoded straight into the output.
 
+use std::cell::RefCell;
+
 use super::{Shared, State};
 use crate::auth::{self, IdList};
 use crate::jute::{Jute, Nullable, write_list};
+use crate::metrics::NamespaceRun;
 use crate::proto::client::{
     self, DataResponse, EventKind, LastingWatches, PING_XID, Paths, ReadRequest, RequestHeader,
     SetWatchesRequest, WatchRequest,
@@ -56,6 +59,7 @@ pub struct Reader<'a> {
     pub ids: IdList<'a>,
     pub session: SessionId,
     pub watcher: WatcherId,
+    pub reads: &'a RefCell<NamespaceRun>,
 }
 
 impl<'a> Reader<'a> {
@@ -137,8 +141,11 @@ impl<'a> Reader<'a> {
         let node = self.permitted(request.path, perm::READ)?;
         if op == op::GET_DATA {
             DataResponse { data: node.data(), stat: node.stat() }.write(out);
+            self.count(request.path, node.data_length());
         } else {
+            let start = out.len();
             write_list(out, node.child_names());
+            self.count(request.path, out.len() - start - 4 * (node.child_count() + 1));
             if op == op::GET_CHILDREN2 {
                 node.stat().write(out);
             }
@@ -161,7 +168,14 @@ impl<'a> Reader<'a> {
         if request.watch && !matches!(node, Err(ErrorCode::NO_AUTH)) {
             self.watch(path, Kinds::DATA);
         }
-        node
+        node.inspect(|_| self.count(request.path, 0))
+    }
+
+    #[inline]
+    fn count(&self, path: Nullable, bytes: usize) {
+        const STAT_BYTES: usize = 68;
+        let path = path.unwrap_or_default();
+        self.reads.borrow_mut().add(path, path.len() + bytes + STAT_BYTES);
     }
 
     fn acl(&self, path: Nullable, out: &mut Vec<u8>) -> Answered {

@@ -2,10 +2,12 @@
 //!
 //! There is no timer. What arrives during one batch is the next batch.
 
+use std::path::PathBuf;
+
 use crate::config::Membership;
 use crate::proto::Zxid;
 use crate::proto::txn::Txn;
-use crate::storage::{Result, Storage, UnpublishedSnapshot};
+use crate::storage::{Restoration, Result, Storage, UnpublishedSnapshot};
 use crate::tree::Database;
 
 pub enum Job {
@@ -19,6 +21,8 @@ pub enum Job {
     /// Drops transactions that were applied, by loading the state again.
     Rewind(Zxid),
     Install(Box<Database>),
+    /// Replaces the history with an operator's snapshot.
+    Restore(Box<Restoration>),
     ProposeMembers(Option<Box<Membership>>),
     ActivateMembers(Box<Membership>),
 }
@@ -32,7 +36,8 @@ pub struct Synced {
     pub log_end: Option<Zxid>,
     /// The state after a rewind that succeeded, or an install.
     pub database: Option<Box<Database>>,
-    pub published: bool,
+    /// The file of each snapshot that was to be published, unless it was outdated.
+    pub published: Vec<Option<PathBuf>>,
 }
 
 /// Where an ensemble's members are recorded.
@@ -60,9 +65,9 @@ impl SyncStage {
                     synced.log_end = Some(txn.zxid());
                 }
                 Job::Roll => storage.roll()?,
-                Job::Publish(snapshot) => {
-                    storage.publish(*snapshot)?;
-                    synced.published = true;
+                Job::Publish(snapshot) => synced.published.push(storage.publish(*snapshot)?),
+                Job::Restore(restoration) => {
+                    synced.database = Some(Box::new(storage.restore(*restoration)?))
                 }
                 Job::AcceptEpoch(epoch) => storage.store_accepted_epoch(epoch)?,
                 Job::EnterEpoch(epoch) => storage.store_current_epoch(epoch)?,

@@ -10,7 +10,9 @@ use tokio::task::JoinHandle;
 
 use super::ServerError;
 use crate::config::{Config, Endpoint, EnsembleConfig, Member, Membership};
-use crate::net::{ClientPort, ElectionPort, Hub, PeerGate, accept_forever, accept_link, listen};
+use crate::net::{
+    Console, ElectionPort, Hub, PeerGate, accept_client, accept_forever, accept_link, listen,
+};
 use crate::pipeline::Shared;
 use crate::rate_limit::warn_rarely;
 use crate::zab::Port;
@@ -34,7 +36,7 @@ pub struct Peers {
 pub struct Listeners {
     hub: Arc<Hub>,
     shared: Arc<Shared>,
-    clients: Arc<ClientPort>,
+    clients: Arc<Console>,
     peers: Option<Peers>,
     for_clients: Option<(Endpoint, JoinHandle<()>)>,
     for_peers: HashMap<(Service, Endpoint), JoinHandle<()>>,
@@ -56,13 +58,15 @@ pub async fn bind_clients(config: &Config) -> Result<[Option<TcpListener>; 2], S
 
 impl Listeners {
     pub fn new(
-        hub: Arc<Hub>,
-        shared: Arc<Shared>,
-        clients: Arc<ClientPort>,
+        clients: Arc<Console>,
         sockets: [Option<TcpListener>; 2],
         gate: Option<Arc<PeerGate>>,
     ) -> Self {
+        let (hub, shared) = (clients.hub.clone(), clients.shared.clone());
         let config = &shared.config;
+        clients.certificates.lock().extend(
+            gate.as_ref().and_then(|gate| gate.context()).map(|context| ("quorum", context)),
+        );
         let peers = gate.map(|gate| Peers {
             votes: ElectionPort::new(config.server_id, hub.clone(), gate.clone()),
             gate,
@@ -215,11 +219,11 @@ fn peer_endpoints(own: &Member, settings: &EnsembleConfig) -> Vec<(Service, Endp
 }
 
 fn client_service(
-    clients: &Arc<ClientPort>,
+    clients: &Arc<Console>,
     is_secure_port: bool,
 ) -> impl FnMut(TcpStream, SocketAddr) + Send + use<> {
     let clients = clients.clone();
-    move |tcp, peer| clients.accept(tcp, peer, is_secure_port)
+    move |tcp, peer| accept_client(&clients, tcp, peer, is_secure_port)
 }
 
 /// Returns once the task's port is free.

@@ -2,6 +2,7 @@
 
 mod disk;
 mod errands;
+mod http;
 mod listeners;
 
 use std::net::SocketAddr;
@@ -13,14 +14,15 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use crate::audit::{self, Verdict};
 use crate::config::tls::ClientAuth;
-use crate::config::{Config, Endpoint, EnsembleConfig, Member, PeerLogin};
-use crate::net::{ClientGate, ClientPort, Hub, PeerGate, SecurityError};
+use crate::config::{Config, Effective, Endpoint, EnsembleConfig, Member, PeerLogin};
+use crate::net::{ClientGate, Console, Hub, PeerGate, SecurityError};
 use crate::pipeline::Shared;
 use crate::sasl;
 use crate::storage::{Directory, OsDisk, Recovered, Storage, StorageError};
 use crate::zab::{Limits, Start};
 use disk::DiskThread;
 use errands::Errands;
+pub use http::HttpPorts;
 use listeners::Listeners;
 
 /// How long a stopping server waits for what it has accepted, and then for the last replies to leave.
@@ -45,6 +47,7 @@ impl ServerError {
         match self {
             Self::Security(_) => 2,
             Self::Storage(_) => 3,
+            Self::Listen { what: http::ADMIN, .. } => 4,
             Self::Listen { what: listeners::VOTES, .. } => 14,
             Self::Listen { .. } | Self::System(_) => 1,
         }
@@ -52,13 +55,17 @@ impl ServerError {
 }
 
 /// Serves until SIGTERM or SIGINT. `listening` is told where clients can connect.
-pub fn run(config: Config, listening: impl FnOnce(SocketAddr)) -> Result<(), ServerError> {
+pub fn run(
+    config: Config,
+    settings: Vec<Effective>,
+    listening: impl FnOnce(SocketAddr),
+) -> Result<(), ServerError> {
     sasl::select_krb5_conf(&config.security.sasl).map_err(SecurityError::from)?;
     let is_audited = config.access.audit;
     raise_descriptor_limit();
     let runtime =
         tokio::runtime::Builder::new_multi_thread().enable_all().thread_name("net").build()?;
-    let outcome = runtime.block_on(serve(config, listening));
+    let outcome = runtime.block_on(serve(config, settings, listening));
     runtime.shutdown_timeout(FLUSH_LIMIT);
     if is_audited {
         audit::server("serverStop", Verdict::Invoked);
@@ -66,13 +73,18 @@ pub fn run(config: Config, listening: impl FnOnce(SocketAddr)) -> Result<(), Ser
     outcome
 }
 
-async fn serve(config: Config, listening: impl FnOnce(SocketAddr)) -> Result<(), ServerError> {
+async fn serve(
+    config: Config,
+    settings: Vec<Effective>,
+    listening: impl FnOnce(SocketAddr),
+) -> Result<(), ServerError> {
     // A taken port often means that a Java server, which no lock keeps out, is using the directory.
     let sockets = listeners::bind_clients(&config).await?;
     let address = sockets.iter().flatten().next().expect("the settings need one").local_addr()?;
     let client_gate = ClientGate::load(&config)?;
     let peer_gate =
         config.ensemble.as_ref().map(|ensemble| PeerGate::load(&config, ensemble)).transpose()?;
+    let http = HttpPorts::bind(&config.admin).await?;
     warn_of_open_peer_ports(&config);
     let began = Instant::now();
     let (storage, Recovered { database, epochs, since_snapshot }) =
@@ -97,12 +109,13 @@ async fn serve(config: Config, listening: impl FnOnce(SocketAddr)) -> Result<(),
         random,
     });
     let mut disk = DiskThread::start(hub.clone(), storage, &shared.config)?;
-    let clients = ClientPort::new(hub.clone(), shared.clone(), directory.clone(), client_gate);
+    let clients =
+        Console::new(hub.clone(), shared.clone(), directory.clone(), client_gate, settings);
     if shared.config.access.audit {
         audit::server("serverStart", Verdict::Success);
     }
-    let listeners =
-        Listeners::new(hub.clone(), shared.clone(), clients.clone(), sockets, peer_gate);
+    let listeners = Listeners::new(clients.clone(), sockets, peer_gate);
+    http.serve(&clients)?;
     let mut errands =
         tokio::spawn(Errands { hub: hub.clone(), shared, directory, listeners }.run(effects));
     tokio::spawn({
@@ -135,7 +148,7 @@ fn notify_systemd(state: NotifyState) {
     }
 }
 
-fn warn_of_open_peer_ports(config: &Config) {
+pub fn warn_of_open_peer_ports(config: &Config) {
     let security = &config.security;
     let demands_certificate =
         security.peer_tls.as_ref().is_some_and(|tls| tls.settings.client_auth == ClientAuth::Need);

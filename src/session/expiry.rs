@@ -83,10 +83,14 @@ impl<Route: Copy + Eq> Expiry<Route> {
         }
     }
 
+    pub fn deadlines(&self) -> impl Iterator<Item = (SessionId, Millis)> {
+        self.sessions
+            .iter()
+            .map(|(&id, entry)| (id, entry.heard + entry.timeout_ms.max(0) as Millis))
+    }
+
     pub fn overdue(&self, now: Millis) -> Vec<SessionId> {
-        let is_overdue =
-            |entry: &Entry<Route>| now > entry.heard + entry.timeout_ms.max(0) as Millis;
-        self.sessions.iter().filter(|(_, entry)| is_overdue(entry)).map(|(&id, _)| id).collect()
+        self.deadlines().filter(|&(_, due)| now > due).map(|(id, _)| id).collect()
     }
 }
 

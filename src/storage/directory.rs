@@ -110,6 +110,15 @@ impl Directory {
         })
     }
 
+    /// The free and total bytes of the fuller of the two disks.
+    pub fn space(&self) -> Option<(u64, u64)> {
+        let spaces = [&self.snapshots, &self.logs].map(|directory| self.disk.space(directory).ok());
+        spaces
+            .into_iter()
+            .flatten()
+            .min_by_key(|&(free, all)| u128::from(free) * 1000 / u128::from(all.max(1)))
+    }
+
     pub(super) fn log_path(&self, first: Zxid) -> PathBuf {
         self.logs.join(format!("log.{:x}", first.0))
     }
@@ -162,7 +171,7 @@ impl Directory {
         Ok(locks)
     }
 
-    fn ensure(&self, directory: &Path) -> Result<()> {
+    pub(super) fn ensure(&self, directory: &Path) -> Result<()> {
         match self.disk.list(directory) {
             Err(error) if error.kind() == ErrorKind::NotFound => {}
             listed => return listed.map(drop).doing("list", directory),

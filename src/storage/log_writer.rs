@@ -2,13 +2,13 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Instant;
 
 use super::directory::Directory;
 use super::disk::File;
 use super::error::{Doing, Result};
 use super::log_format::{self, FILE_HEADER, MAX_UNSYNCED};
 use super::mark::{Mark, Marker};
+use crate::metrics::{self, Count, Sample};
 use crate::proto::Zxid;
 use crate::proto::txn::Txn;
 
@@ -99,10 +99,13 @@ impl LogWriter {
 
     fn make_durable(&mut self, is_new: bool) -> Result<()> {
         let Some(log) = &self.open else { return Ok(()) };
-        let began = Instant::now();
+        let began = metrics::now();
         log.file.sync().doing("sync", &log.path)?;
-        let took = began.elapsed().as_millis();
-        if took > self.directory.config.fsync_warning_ms.into() {
+        let micros = metrics::now() - began;
+        metrics::record(Sample::Fsync, micros);
+        let took = micros / 1000;
+        if took > self.directory.config.fsync_warning_ms {
+            metrics::count(Count::SlowFsyncs);
             tracing::warn!(
                 "Syncing {} took {took} ms, and writes waited for it",
                 log.path.display()

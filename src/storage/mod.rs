@@ -21,10 +21,12 @@ mod purge;
 mod recovery;
 mod rehearsal;
 mod replay;
+mod restore;
 mod snapshot_reader;
 mod snapshot_writer;
 mod verify;
 
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use directory::{DataFile, Directory};
@@ -37,9 +39,11 @@ pub use mark::Marker;
 pub use purge::PurgePlan;
 pub use rehearsal::Rights;
 pub use replay::Logged;
+pub use restore::{Restoration, Upload};
 pub use snapshot_writer::{SLICE_BYTES, SnapshotWriter, UnpublishedSnapshot};
 pub use verify::Verification;
 
+use crate::metrics::{self, Sample};
 use crate::proto::Zxid;
 use crate::proto::txn::Txn;
 use crate::tree::Database;
@@ -68,7 +72,10 @@ impl Storage {
     pub fn open(directory: Directory) -> Result<(Self, Recovered)> {
         let directory = Arc::new(directory);
         let locks = directory.claim()?;
+        let began = metrics::now();
         let (database, since_snapshot, mut mark) = recovery::recover(&directory)?;
+        metrics::record_since(Sample::Recovery, began);
+        metrics::record(Sample::TxnsReplayed, since_snapshot.txns);
         let (epochs, announced_epoch) = if directory.in_ensemble {
             let epochs = directory.recover_epochs(database.last_zxid)?;
             (mark.accepted_epoch, mark.current_epoch) = (epochs.accepted, epochs.current);
@@ -128,14 +135,15 @@ impl Storage {
     }
 
     /// Names a finished snapshot. All that it holds must have been appended.
-    pub fn publish(&mut self, snapshot: UnpublishedSnapshot) -> Result<()> {
+    pub fn publish(&mut self, snapshot: UnpublishedSnapshot) -> Result<Option<PathBuf>> {
         self.log.sync_regardless()?;
         // A leader's snapshot may have retired the logs that this one needs.
-        if snapshot.start >= *self.directory.unbroken_from.lock() {
-            let path = snapshot.publish()?;
-            tracing::info!("Wrote {}", path.display());
+        if snapshot.start < *self.directory.unbroken_from.lock() {
+            return Ok(None);
         }
-        Ok(())
+        let path = snapshot.publish()?;
+        tracing::info!("Wrote {}", path.display());
+        Ok(Some(path))
     }
 
     /// Removes from the logs all that follows `last`, which no snapshot may hold.
@@ -198,18 +206,28 @@ impl Storage {
     pub fn install(&mut self, database: &Database) -> Result<()> {
         let directory = self.directory.clone();
         let snapshot = SnapshotWriter::write_all(&directory, database)?;
+        self.replace_history(snapshot, |old| directory.remove(old))
+    }
+
+    /// `retire` takes each older file out of the directory.
+    fn replace_history(
+        &mut self,
+        snapshot: UnpublishedSnapshot,
+        retire: impl Fn(&Path) -> Result<()>,
+    ) -> Result<()> {
+        let (directory, zxid) = (self.directory.clone(), snapshot.start);
         let mut unbroken_from = directory.unbroken_from.lock();
         // Recovery would replay anything later over the new snapshot.
-        self.cut_logs(database.last_zxid)?;
-        self.announce(database.last_zxid)?;
+        self.cut_logs(zxid)?;
+        self.announce(zxid)?;
         let installed = snapshot.publish()?;
-        *unbroken_from = database.last_zxid;
+        *unbroken_from = zxid;
         let old_snapshots =
             directory.snapshot_files()?.into_iter().rev().filter(|file| file.path != installed);
         for old in old_snapshots.chain(directory.log_files()?) {
-            directory.remove(&old.path)?;
+            retire(&old.path)?;
         }
-        self.marker.set(|mark| mark.zxid = database.last_zxid)
+        self.marker.set(|mark| mark.zxid = zxid)
     }
 
     #[inline]

@@ -9,6 +9,7 @@ use super::mark::Mark;
 use super::replay::{LogEnd, Logged, Replay};
 use super::snapshot_reader::{self, Snapshot};
 use super::snapshot_writer::SnapshotWriter;
+use crate::metrics::{self, Sample};
 use crate::proto::Zxid;
 use crate::tree::Database;
 
@@ -25,7 +26,9 @@ pub(super) fn recover(directory: &Arc<Directory>) -> Result<(Database, Logged, M
     let mark = Mark::read(directory)?.filter(|mark| mark.is_current(epochs, &logs));
 
     let mut witnesses = Vec::new();
+    let began = metrics::now();
     let loaded = newest_snapshot(directory, &mut witnesses)?;
+    metrics::record_since(Sample::SnapshotLoad, began);
     let has_snapshot = loaded.is_some();
     let mut database = match loaded {
         Some(database) => database,

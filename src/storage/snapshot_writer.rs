@@ -11,7 +11,9 @@ use super::directory::{Directory, PARTIAL};
 use super::disk::File;
 use super::error::{Doing, Result};
 use super::snapshot_reader::{DigestTrailer, FILE_HEADER, Seal};
+use crate::config::Compression;
 use crate::jute::Jute;
+use crate::metrics::{self, Micros, Sample};
 use crate::proto::Zxid;
 use crate::proto::txn::DIGEST_VERSION;
 use crate::tree::{Database, TreeReplaced, Walk};
@@ -27,8 +29,11 @@ pub struct SnapshotWriter {
     file: Box<dyn File>,
     snapshot: UnpublishedSnapshot,
     walk: Option<Walk>,
-    /// Known once the walk is complete.
-    trailer: Option<DigestTrailer>,
+    is_exact: bool,
+    /// The state that the image will show at most.
+    end: DigestTrailer,
+    is_gathered: bool,
+    began: Micros,
     gathered: Vec<u8>,
     sum: Adler32,
     encoder: Encoder,
@@ -38,22 +43,34 @@ pub struct SnapshotWriter {
 /// A snapshot under its temporary name. Dropping it removes the file.
 pub struct UnpublishedSnapshot {
     directory: Arc<Directory>,
-    path: PathBuf,
+    pub(super) path: PathBuf,
+    compression: Compression,
     pub start: Zxid,
 }
 
 impl SnapshotWriter {
     pub fn create(directory: &Arc<Directory>) -> Result<Self> {
-        static SERIAL: AtomicU64 = AtomicU64::new(0);
-        let path = directory.snapshots.join(format!("{PARTIAL}{}", SERIAL.fetch_add(1, Relaxed)));
+        Self::with(directory, directory.config.compression, false)
+    }
+
+    /// For a backup: it needs no log, and is uncompressed, as a restore expects.
+    pub fn create_exact(directory: &Arc<Directory>) -> Result<Self> {
+        Self::with(directory, Compression::None, true)
+    }
+
+    fn with(directory: &Arc<Directory>, compression: Compression, is_exact: bool) -> Result<Self> {
+        let snapshot = UnpublishedSnapshot::new(directory, compression);
         Ok(Self {
-            file: directory.create(&path)?,
-            snapshot: UnpublishedSnapshot { directory: directory.clone(), path, start: Zxid::ZERO },
+            file: directory.create(&snapshot.path)?,
+            snapshot,
             walk: None,
-            trailer: None,
+            is_exact,
+            end: DigestTrailer { zxid: Zxid::ZERO, version: DIGEST_VERSION, digest: 0 },
+            is_gathered: false,
+            began: metrics::now(),
             gathered: FILE_HEADER.to_vec(),
             sum: Adler32::new(),
-            encoder: Encoder::new(directory.config.compression),
+            encoder: Encoder::new(compression),
             written: 0,
         })
     }
@@ -77,29 +94,30 @@ impl SnapshotWriter {
         database: &Database,
         bytes: usize,
     ) -> std::result::Result<(), TreeReplaced> {
-        let walk = self.walk.get_or_insert_with(|| Walk::begin(database, &mut self.gathered));
-        self.snapshot.start = walk.start();
-        if walk.advance(&database.tree, &mut self.gathered, bytes)? {
-            let (zxid, digest) = (database.last_zxid, database.tree.digest());
-            self.trailer = Some(DigestTrailer { zxid, version: DIGEST_VERSION, digest });
+        if self.walk.is_none() || !self.is_exact {
+            (self.end.zxid, self.end.digest) = (database.last_zxid, database.tree.digest());
         }
+        let begin = if self.is_exact { Walk::begin_exact } else { Walk::begin };
+        let walk = self.walk.get_or_insert_with(|| begin(database, &mut self.gathered));
+        self.snapshot.start = walk.start();
+        self.is_gathered = walk.advance(&database.tree, &mut self.gathered, bytes)?;
         Ok(())
     }
 
     /// Tells whether the file is complete and synced.
     pub fn write(&mut self) -> Result<bool> {
         self.sum.write(&self.gathered);
-        if let Some(trailer) = self.trailer {
+        if self.is_gathered {
             let directory = self.snapshot.directory.clone();
             self.seal(&[]);
             if directory.data.digest {
-                self.seal(&trailer.to_bytes());
+                self.seal(&self.end.to_bytes());
             }
             if directory.config.snapshot_last_zxid {
                 self.seal(&self.snapshot.start.to_bytes());
             }
         }
-        let (path, is_last) = (&self.snapshot.path, self.trailer.is_some());
+        let (path, is_last) = (&self.snapshot.path, self.is_gathered);
         self.encoder.encode(&mut self.gathered, is_last).doing("compress", path)?;
         self.file.write_at(self.written, &self.gathered).doing("write", path)?;
         let before = self.written;
@@ -112,6 +130,7 @@ impl SnapshotWriter {
     }
 
     pub fn into_snapshot(self) -> UnpublishedSnapshot {
+        metrics::record_since(Sample::Snapshot, self.began);
         self.snapshot
     }
 
@@ -124,14 +143,17 @@ impl SnapshotWriter {
 }
 
 impl UnpublishedSnapshot {
+    /// A free temporary name.
+    pub(super) fn new(directory: &Arc<Directory>, compression: Compression) -> Self {
+        static SERIAL: AtomicU64 = AtomicU64::new(0);
+        let path = directory.snapshots.join(format!("{PARTIAL}{}", SERIAL.fetch_add(1, Relaxed)));
+        Self { directory: directory.clone(), path, compression, start: Zxid::ZERO }
+    }
+
     /// Gives the file its real name, which is returned.
     pub(super) fn publish(self) -> Result<PathBuf> {
         let directory = &self.directory;
-        let name = format!(
-            "snapshot.{:x}{}",
-            self.start.0,
-            compression::suffix(directory.config.compression)
-        );
+        let name = format!("snapshot.{:x}{}", self.start.0, compression::suffix(self.compression));
         let path = directory.snapshots.join(name);
         directory.rename(&self.path, &path)?;
         Ok(path)

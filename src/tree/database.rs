@@ -25,6 +25,9 @@ pub trait Observer {
     /// `acl` guards the knowledge of this change.
     fn changed(&mut self, kind: EventKind, path: &[u8], acl: &Acl);
 
+    /// A node has got this much data, which is none if it was deleted.
+    fn wrote(&mut self, _path: &[u8], _bytes: usize) {}
+
     /// Called once for a transaction, or once for each part of a multi.
     fn finished(&mut self, op: i32, outcome: Outcome);
 }
@@ -187,6 +190,7 @@ impl Tree {
             new.path,
             Usage { count: 1, bytes: new.data.map_or(0, <[u8]>::len) as i64 },
         );
+        observer.wrote(new.path, self.node(id).data_length());
         observer.changed(EventKind::Created, new.path, self.node(id).acl());
         observer.changed(EventKind::ChildrenChanged, parent_path, self.node(parent).acl());
         Ok(Outcome::Created { path: new.path, node: self.node(id) })
@@ -208,6 +212,7 @@ impl Tree {
                 self.remove(id, &self.node(id).path());
             }
         }
+        observer.wrote(path, 0);
         observer.changed(EventKind::Deleted, path, self.node(id).acl());
         self.remove(id, path);
         observer.changed(EventKind::ChildrenChanged, parent_path, self.node(parent).acl());
@@ -226,6 +231,7 @@ impl Tree {
         let growth = txn.data.map_or(0, <[u8]>::len) as i64 - self.node(id).data_length() as i64;
         self.update(id, txn.path, Some(txn.data), |stat| stat.data_set(txn.version, zxid, time));
         self.charge_quota(txn.path, Usage { count: 0, bytes: growth });
+        observer.wrote(txn.path, self.node(id).data_length());
         observer.changed(EventKind::DataChanged, txn.path, self.node(id).acl());
     }
 

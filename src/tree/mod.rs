@@ -5,6 +5,7 @@
 
 mod acl;
 mod blob;
+mod census;
 mod database;
 pub mod digest;
 mod image;
@@ -15,18 +16,20 @@ mod slab;
 mod walk;
 
 use std::collections::BTreeSet;
+use std::ops::Bound;
 
 use hashbrown::HashSet;
 
 pub use acl::Acl;
+pub use census::{Census, Subtree};
 pub use database::{Database, Observer, Outcome, Unobserved};
 pub use image::{ImageError, ImageLoader, ImagePart, ImageReader};
-pub use quota::Usage;
+pub use quota::{QuotaState, Usage};
 pub use walk::{TreeReplaced, Walk};
 
 use crate::jute::Nullable;
 use crate::proto::client::Lifetime;
-use crate::proto::{AclList, SessionId, Stat, StoredStat, path, perm};
+use crate::proto::{AclList, SessionId, Stat, StoredStat, Zxid, path, perm};
 use acl::AclTable;
 use blob::Blob;
 use nodes::{NodeId, Nodes};
@@ -190,6 +193,25 @@ impl Tree {
         self.ephemerals.range((session, 0)..=(session, NodeId::MAX)).map(|&(_, id)| self.node(id))
     }
 
+    pub fn ephemeral_count(&self) -> usize {
+        self.ephemerals.len()
+    }
+
+    /// Ephemeral nodes by session. Each comes with a place after which a later call can go on.
+    pub fn ephemerals_after(
+        &self,
+        place: Option<(SessionId, NodeId)>,
+    ) -> impl Iterator<Item = ((SessionId, NodeId), NodeRef<'_>)> {
+        let from = place.map_or(Bound::Unbounded, Bound::Excluded);
+        self.ephemerals.range((from, Bound::Unbounded)).map(|&place| (place, self.node(place.1)))
+    }
+
+    /// The latest transaction that any node shows.
+    pub fn highest_zxid(&self) -> Zxid {
+        let stats = self.nodes.subtree(nodes::ROOT_ID).map(|id| self.nodes.stat(id));
+        stats.map(|stat| stat.mzxid.max(stat.pzxid)).max().unwrap_or_default()
+    }
+
     /// Each session that owns a node, once.
     pub fn ephemeral_owners(&self) -> impl Iterator<Item = SessionId> {
         let after = |&session: &SessionId| {
@@ -236,6 +258,7 @@ impl Tree {
 
     /// Removes a childless node.
     fn remove(&mut self, id: NodeId, path: &[u8]) {
+        self.preserve(id);
         self.digest = self.digest.wrapping_sub(self.digest_share(id, path));
         let bytes = self.node(id).data_length();
         self.content_bytes -= path.len() + bytes;
@@ -259,6 +282,7 @@ impl Tree {
         data: Option<Nullable>,
         change: impl FnOnce(&mut StoredStat),
     ) {
+        self.preserve(id);
         let mut stat = self.nodes.stat(id);
         let node = self.nodes.get_mut(id);
         let before = digest::share(path, node.blob.crc(), &stat);
@@ -274,6 +298,7 @@ impl Tree {
     }
 
     fn replace_acl(&mut self, id: NodeId, acl: AclList) {
+        self.preserve(id);
         let new = self.acls.acquire(acl);
         self.acls.release(self.nodes.replace_acl(id, new));
     }

@@ -17,6 +17,13 @@ pub struct Usage {
     pub bytes: i64,
 }
 
+/// A limit of -1 is none.
+pub struct QuotaState<'a> {
+    pub path: &'a [u8],
+    pub limit: Usage,
+    pub used: Usage,
+}
+
 /// A limit that a write would pass.
 #[derive(Debug)]
 pub struct Excess<'a> {
@@ -70,9 +77,8 @@ impl Tree {
         let Some(quota) = self.nearest_quota(node) else {
             return Vec::new();
         };
-        let figures =
-            |name| self.get(&quota_node(quota, name)).map(|node| Figures::parse(node.data()));
-        let (Some(limits), Some(stats)) = (figures(LIMITS), figures(STATS)) else {
+        let (Some(limits), Some(stats)) = (self.figures(quota, LIMITS), self.figures(quota, STATS))
+        else {
             return Vec::new();
         };
         let excess = |(what, hard_name, change): (&'static str, &str, i64)| {
@@ -86,6 +92,27 @@ impl Tree {
             .into_iter()
             .filter_map(excess)
             .collect()
+    }
+
+    pub fn quota_states(&self) -> impl Iterator<Item = QuotaState<'_>> {
+        self.quotas.iter().filter_map(|path| {
+            let (limits, stats) = (self.figures(path, LIMITS)?, self.figures(path, STATS)?);
+            let limit = |soft, hard| {
+                Some(limits.get(hard)).filter(|&hard| hard > -1).unwrap_or(limits.get(soft))
+            };
+            Some(QuotaState {
+                path,
+                limit: Usage {
+                    count: limit("count", "countHardLimit"),
+                    bytes: limit("bytes", "byteHardLimit"),
+                },
+                used: Usage { count: stats.get("count"), bytes: stats.get("bytes") },
+            })
+        })
+    }
+
+    fn figures(&self, quota: &[u8], name: &[u8]) -> Option<Figures> {
+        self.get(&quota_node(quota, name)).map(|node| Figures::parse(node.data()))
     }
 
     fn nearest_quota<'a>(&self, node: &'a [u8]) -> Option<&'a [u8]> {

@@ -3,6 +3,8 @@
 //! A walk covers the nodes that existed at its start, each as it is when the walk gets there.
 //! Later nodes are left to the log. Since a node that survives from the start has ancestors that
 //! do too, going through the slots in order skips nothing and can always put parents first.
+//!
+//! An exact walk needs no log: the tree has it write each node before that node first changes.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
@@ -27,18 +29,39 @@ impl Settled {
     }
 
     fn has(&self, id: NodeId) -> bool {
-        self.0[id as usize / 64].load(Relaxed) & 1 << (id % 64) != 0
+        // Slots beyond these did not exist at the start.
+        self.0.get(id as usize / 64).is_none_or(|word| word.load(Relaxed) & 1 << (id % 64) != 0)
     }
 }
 
 /// The walks under way in one tree.
 #[derive(Default)]
-pub(super) struct Walks(Mutex<Vec<Weak<Settled>>>);
+pub(super) struct Walks {
+    all: Mutex<Vec<Weak<Settled>>>,
+    exact: Mutex<Vec<Weak<Mutex<Writer>>>>,
+}
 
 impl Walks {
     #[inline]
     pub(super) fn leave_out(&mut self, new: NodeId) {
-        self.0.get_mut().retain(|walk| walk.upgrade().map(|settled| settled.set(new)).is_some());
+        self.all.get_mut().retain(|walk| walk.upgrade().map(|settled| settled.set(new)).is_some());
+    }
+}
+
+impl Tree {
+    /// Comes before any change to a node.
+    #[inline]
+    pub(super) fn preserve(&mut self, id: NodeId) {
+        if !self.walks.exact.get_mut().is_empty() {
+            self.walks.exact.lock().retain(|walk| {
+                let Some(writer) = walk.upgrade() else { return false };
+                let writer = &mut *writer.lock();
+                let mut preserved = std::mem::take(&mut writer.preserved);
+                writer.settle(self, id, &mut preserved);
+                writer.preserved = preserved;
+                true
+            });
+        }
     }
 }
 
@@ -48,10 +71,16 @@ pub struct TreeReplaced;
 
 pub struct Walk {
     start: Zxid,
-    settled: Arc<Settled>,
     slots: std::ops::Range<NodeId>,
+    writer: Arc<Mutex<Writer>>,
+}
+
+struct Writer {
+    settled: Arc<Settled>,
     /// The table as written, by key.
     acls: Vec<Option<Acl>>,
+    /// Nodes that were written because they were about to change.
+    preserved: Vec<u8>,
     path: Vec<u8>,
     unwritten: Vec<NodeId>,
 }
@@ -78,17 +107,24 @@ impl Walk {
         let slots = tree.nodes.slots();
         let settled =
             Arc::new(Settled((0..slots.div_ceil(64)).map(|_| AtomicU64::new(0)).collect()));
-        let mut walks = tree.walks.0.lock();
+        let mut walks = tree.walks.all.lock();
         walks.retain(|walk| walk.strong_count() > 0);
         walks.push(Arc::downgrade(&settled));
-        Self {
-            start: database.last_zxid,
+        let writer = Writer {
             settled,
-            slots: 0..slots,
             acls,
+            preserved: Vec::new(),
             path: Vec::new(),
             unwritten: Vec::new(),
-        }
+        };
+        Self { start: database.last_zxid, slots: 0..slots, writer: Arc::new(Mutex::new(writer)) }
+    }
+
+    /// As [`Walk::begin`], for the state exactly as it is now.
+    pub fn begin_exact(database: &Database, out: &mut Vec<u8>) -> Self {
+        let walk = Self::begin(database, out);
+        database.tree.walks.exact.lock().push(Arc::downgrade(&walk.writer));
+        walk
     }
 
     pub fn start(&self) -> Zxid {
@@ -102,24 +138,34 @@ impl Walk {
         out: &mut Vec<u8>,
         enough: usize,
     ) -> Result<bool, TreeReplaced> {
-        if !tree.walks.0.lock().iter().any(|walk| walk.as_ptr() == Arc::as_ptr(&self.settled)) {
+        let writer = &mut *self.writer.lock();
+        if !tree.walks.all.lock().iter().any(|walk| walk.as_ptr() == Arc::as_ptr(&writer.settled)) {
             return Err(TreeReplaced);
         }
+        out.append(&mut writer.preserved);
         while out.len() < enough {
-            let Some(mut id) = self.slots.next() else {
+            let Some(id) = self.slots.next() else {
                 path::ROOT.write(out);
                 return Ok(true);
             };
-            while tree.nodes.is_live(id) && !self.settled.has(id) {
-                self.settled.set(id);
-                self.unwritten.push(id);
-                id = if id == ROOT_ID { id } else { tree.nodes.get(id).parent };
-            }
-            while let Some(id) = self.unwritten.pop() {
-                self.write_node(tree, id, out);
-            }
+            writer.settle(tree, id, out);
         }
         Ok(false)
+    }
+}
+
+impl Writer {
+    /// Writes a node after its ancestors, as far as that has not been done.
+    #[inline]
+    fn settle(&mut self, tree: &Tree, mut id: NodeId, out: &mut Vec<u8>) {
+        while tree.nodes.is_live(id) && !self.settled.has(id) {
+            self.settled.set(id);
+            self.unwritten.push(id);
+            id = if id == ROOT_ID { id } else { tree.nodes.get(id).parent };
+        }
+        while let Some(id) = self.unwritten.pop() {
+            self.write_node(tree, id, out);
+        }
     }
 
     fn write_node(&mut self, tree: &Tree, id: NodeId, out: &mut Vec<u8>) {

@@ -7,6 +7,7 @@ use super::core::Core;
 use super::effect::{Effect, LinkId, ServerId};
 use super::learners::Stage;
 use crate::jute::Jute;
+use crate::metrics::{self, Count};
 use crate::pipeline::background::Task;
 use crate::proto::Zxid;
 use crate::proto::quorum::{Packet, SNAP_SIGNATURE, kind};
@@ -179,6 +180,7 @@ impl CatchUp {
 
     fn open_with(&self, core: &mut Core, link: LinkId, kind: i32, zxid: Zxid) {
         tracing::info!("Sending server {} a {} at {zxid}", self.learner, kind::sync_name(kind));
+        metrics::count(if kind == kind::SNAP { Count::Snaps } else { Count::Diffs });
         core.links.send(link, Packet::bare(kind, zxid));
     }
 }

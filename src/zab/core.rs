@@ -4,14 +4,16 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::clients::{Attached, Clients, Touch};
-use super::effect::{Effect, Now, ServerId};
+use super::effect::{Effect, Now, Reply, ServerId};
 use super::history::History;
 use super::links::Links;
 use super::members::Members;
+use super::restore::Restored;
 use super::upkeep::Upkeep;
 use super::{Limits, Start};
 use crate::auth::MAX_IDENTITY_BYTES;
 use crate::config::{EnsembleConfig, Membership};
+use crate::metrics::{self, Run, Sample};
 use crate::pipeline::finish::Finish;
 use crate::pipeline::sync::{Job, Synced};
 use crate::pipeline::{Client, Shared};
@@ -84,6 +86,8 @@ pub struct Core {
     pub writers: VecDeque<(Zxid, Arc<dyn Client>)>,
     pub finish: Finish,
     pub effects: Vec<Effect>,
+    /// A restored state that no leader has yet established.
+    pub restoring: Option<(Zxid, Reply<Restored>)>,
 }
 
 impl Core {
@@ -113,6 +117,7 @@ impl Core {
             writers: VecDeque::new(),
             finish: Finish::default(),
             effects: Vec::new(),
+            restoring: None,
             random,
             shared,
         }
@@ -164,14 +169,35 @@ impl Core {
     pub fn disk_done(&mut self, synced: Synced) {
         self.disk.unfinished -= synced.jobs;
         self.disk.unsynced_bytes -= synced.bytes;
-        self.history.durable = synced.log_end.unwrap_or(self.history.durable);
+        if let Some(end) = synced.log_end {
+            self.record_ages(Sample::AgeWhenStored, self.history.durable, end);
+            self.history.durable = end;
+        }
         if let Some(database) = synced.database {
             self.history = History::new(database.last_zxid);
-            let old = std::mem::replace(&mut self.shared.state.write().database, *database);
+            if let Some((_, reply)) =
+                self.restoring.take_if(|(zxid, _)| *zxid != database.last_zxid)
+            {
+                reply(Err("the other members elected a leader without it; nothing was restored"));
+            }
+            let mut state = self.shared.state.write();
+            state.digests.clear();
+            let old = std::mem::replace(&mut state.database, *database);
+            drop(state);
             drop(old);
         }
-        if synced.published {
+        for file in synced.published {
+            self.upkeep.published(file);
             self.upkeep.consider_purge(&self.shared.config.storage);
+        }
+    }
+
+    /// Notes how long ago the leader made the transactions that have just passed a stage.
+    #[inline]
+    pub fn record_ages(&self, stage: Sample, after: Zxid, through: Zxid) {
+        if through > after {
+            let age = |txn: &Txn| self.now.wall.saturating_sub(txn.header().time).max(0) as u64;
+            metrics::record_run(stage, self.history.span(after, through).map(age).collect::<Run>());
         }
     }
 
@@ -179,8 +205,13 @@ impl Core {
     pub fn apply_committed(&mut self) {
         /// Readers get the tree back at least this often.
         const BATCH: usize = 1024;
+        if !self.history.has_work() {
+            return;
+        }
+        self.record_ages(Sample::AgeWhenApplied, self.history.applied(), self.history.committed());
         let mut closed = Vec::new();
         while self.history.has_work() {
+            let now = metrics::now();
             let mut state = self.shared.state.write();
             for _ in 0..BATCH {
                 let Some(txn) = self.history.take_next() else { break };
@@ -188,13 +219,7 @@ impl Core {
                     .writers
                     .pop_front_if(|(zxid, _)| *zxid == txn.zxid())
                     .map(|(_, writer)| writer);
-                self.finish.apply(
-                    &self.shared,
-                    &mut state,
-                    txn,
-                    writer.as_ref(),
-                    self.now.monotonic,
-                );
+                self.finish.apply(&self.shared, &mut state, txn, writer.as_ref(), now);
                 let header = txn.header();
                 if header.op == op::CLOSE_SESSION {
                     closed.push(header.session);
@@ -202,6 +227,7 @@ impl Core {
             }
             parking_lot::RwLockWriteGuard::unlock_fair(state);
         }
+        metrics::with(|tally| self.finish.writes.flush(tally));
         for session in closed {
             self.evict(session, "its session has ended");
         }
@@ -212,10 +238,13 @@ impl Core {
         self.apply_committed();
         let database = &mut self.shared.state.write().database;
         database.fuzzy_until = database.last_zxid;
+        if let Some((_, reply)) = self.restoring.take() {
+            reply(Ok(()));
+        }
     }
 
     pub fn answer(&mut self, client: &Arc<dyn Client>, error: ErrorCode) {
-        self.finish.answer(&self.shared.state.read(), client, error, self.now.monotonic);
+        self.finish.answer(&self.shared.state.read(), client, error);
     }
 
     pub fn attach(&mut self, session: SessionId, client: &Arc<dyn Client>, timeout_ms: i32) {

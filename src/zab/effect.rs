@@ -1,13 +1,15 @@
-//! What a replica asks of its driver, and what it tells an operator.
+//! What a replica asks of its driver, and the words that they share.
 
 use crate::config::{Endpoint, Membership};
-use crate::metrics::Sizes;
+
 use crate::pipeline::background::Task;
 use crate::session::Millis;
 
 pub type ServerId = i64;
 /// One connection on the quorum port or the observer masters' port. Never reused.
 pub type LinkId = u64;
+/// How an operator's request is answered. It must not block.
+pub type Reply<T> = Box<dyn FnOnce(T) + Send>;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Now {
@@ -59,13 +61,4 @@ pub enum Mode {
     Follower,
     Observer,
     ReadOnly,
-}
-
-#[derive(Clone, Debug)]
-pub struct Report {
-    /// None while the server takes no clients.
-    pub mode: Option<Mode>,
-    pub epoch: i64,
-    pub members: Option<Membership>,
-    pub proposal_sizes: Sizes,
 }

@@ -8,6 +8,7 @@ use super::core::Core;
 use super::effect::{LinkId, Port, ServerId};
 use crate::auth::IdList;
 use crate::jute::{Jute, Malformed, Rest};
+use crate::metrics::{self, Micros};
 use crate::proto::quorum::{
     Activation, ForwardedRequest, LearnerInfo, PROTOCOL_VERSION, Packet, kind,
 };
@@ -52,6 +53,9 @@ pub struct Learner {
     /// What was proposed at the last check, and when, until it is acknowledged.
     awaited: (Zxid, Millis),
     pub ping_round: i64,
+    pub connected: Micros,
+    pub received: u64,
+    pub requests: u64,
 }
 
 impl Learner {
@@ -118,6 +122,9 @@ impl Learners {
             acked: Zxid::ZERO,
             awaited: (Zxid::ZERO, 0),
             ping_round: 0,
+            connected: metrics::now(),
+            received: 0,
+            requests: 0,
         };
         self.by_link.insert(link, learner);
         link
@@ -162,6 +169,7 @@ impl Learners {
     ) -> Result<Ask<'a>, Malformed> {
         let learner = self.by_link.get_mut(&link).ok_or(Malformed)?;
         learner.heard = core.now.monotonic;
+        learner.received += 1;
         match (&learner.phase, packet.kind) {
             (Phase::Connected, kind::FOLLOWER_INFO | kind::OBSERVER_INFO) => {
                 self.introduce(core, link, packet)?
@@ -193,6 +201,7 @@ impl Learners {
                 return Ok(Ask::Touch(packet.data.unwrap_or_default()));
             }
             (Phase::UpToDate, kind::REQUEST) => {
+                learner.requests += 1;
                 return Ok(Ask::Request(packet.payload()?, packet.identities));
             }
             (Phase::UpToDate, kind::REVALIDATE) => return Ok(Ask::Revalidate(packet.payload()?)),
@@ -298,9 +307,14 @@ impl Learners {
         let streaming = || self.by_link.iter().filter(|(_, learner)| learner.is_streaming());
         self.for_followers.clear();
         self.for_observers.clear();
+        let (mut to_followers, mut to_observers) = (0, 0);
         if streaming().any(|(_, learner)| !learner.is_observer) {
-            proposals.for_each(|txn| proposal(txn).write(&mut self.for_followers));
+            for txn in proposals {
+                to_followers += 1;
+                proposal(txn).write(&mut self.for_followers);
+            }
             for txn in commits.clone() {
+                to_followers += 1;
                 match txn.header().op {
                     op::RECONFIG => write_activation(
                         kind::COMMIT_AND_ACTIVATE,
@@ -315,6 +329,7 @@ impl Learners {
         }
         if streaming().any(|(_, learner)| learner.is_observer) {
             for txn in commits {
+                to_observers += 1;
                 match txn.header().op {
                     op::RECONFIG => write_activation(
                         kind::INFORM_AND_ACTIVATE,
@@ -329,9 +344,12 @@ impl Learners {
             }
         }
         for (&link, learner) in streaming() {
-            let packets =
-                if learner.is_observer { &self.for_observers } else { &self.for_followers };
-            core.links.write(link, |out| out.extend_from_slice(packets));
+            let (packets, count) = if learner.is_observer {
+                (&self.for_observers, to_observers)
+            } else {
+                (&self.for_followers, to_followers)
+            };
+            core.links.write_packets(link, count, |out| out.extend_from_slice(packets));
         }
     }
 

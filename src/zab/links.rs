@@ -13,6 +13,16 @@ struct Link {
     input: BytesMut,
     output: Vec<u8>,
     is_woken: bool,
+    packets_sent: u64,
+    packets_queued: u64,
+}
+
+/// Leaves out what a learner is sent to catch up.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct LinkTraffic {
+    pub packets: u64,
+    pub packets_queued: u64,
+    pub bytes_queued: usize,
 }
 
 /// Doing anything to a link that has closed does nothing.
@@ -41,14 +51,32 @@ impl Links {
 
     #[inline]
     pub fn write(&mut self, link: LinkId, write: impl FnOnce(&mut Vec<u8>)) {
+        self.write_packets(link, 0, write);
+    }
+
+    #[inline]
+    pub fn write_packets(&mut self, link: LinkId, count: u64, write: impl FnOnce(&mut Vec<u8>)) {
         if let Some(link) = self.links.get_mut(&link) {
+            link.packets_queued += count;
             write(&mut link.output);
         }
     }
 
     #[inline]
     pub fn send(&mut self, link: LinkId, packet: Packet) {
-        self.write(link, |out| packet.write(out));
+        self.write_packets(link, 1, |out| packet.write(out));
+    }
+
+    pub fn traffic(&self, link: LinkId) -> LinkTraffic {
+        self.links.get(&link).map_or_else(LinkTraffic::default, |link| LinkTraffic {
+            packets: link.packets_sent,
+            packets_queued: link.packets_queued,
+            bytes_queued: link.output.len(),
+        })
+    }
+
+    pub fn reset_traffic(&mut self, link: LinkId) {
+        self.links.entry(link).and_modify(|link| link.packets_sent = 0);
     }
 
     pub fn backlog(&self, link: LinkId) -> usize {
@@ -81,6 +109,7 @@ impl Links {
     pub fn take_output(&mut self, link: LinkId, sent: &mut Vec<u8>) {
         if let Some(link) = self.links.get_mut(&link) {
             link.is_woken = false;
+            link.packets_sent += std::mem::take(&mut link.packets_queued);
             std::mem::swap(&mut link.output, sent);
         }
     }

@@ -16,13 +16,18 @@ mod learner;
 mod learners;
 mod links;
 mod members;
+mod report;
 mod requests;
+mod restore;
 mod roles;
 mod upkeep;
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
-pub use effect::{Effect, LinkId, Mode, Now, Port, Report, ServerId};
+pub use effect::{Effect, LinkId, Mode, Now, Port, Reply, ServerId};
+pub use report::{LearnerReport, Report};
+pub use restore::Restored;
 
 use self::core::{Core, Leave};
 use crate::config::Membership;
@@ -37,6 +42,7 @@ use election::Election;
 use leader::Leader;
 use learner::Learner;
 use learners::{Learners, Phase};
+use report::Timeline;
 
 /// Bounds that are not settings. Tests shrink them to reach each case quickly.
 #[derive(Clone, Copy, Debug)]
@@ -101,6 +107,7 @@ pub struct Replica {
     failures: u32,
     last_tick: Millis,
     is_stopping: bool,
+    timeline: Timeline,
 }
 
 impl Replica {
@@ -119,6 +126,7 @@ impl Replica {
             failures: 0,
             last_tick: now.monotonic,
             is_stopping: false,
+            timeline: Timeline::default(),
         }
     }
 
@@ -152,8 +160,10 @@ impl Replica {
             TaskResult::Snapshot(snapshot) => {
                 // Behind all that it holds in the disk's queue, so the log is durable through its end.
                 if let (true, Some(snapshot)) = (core.upkeep.snapshot_ended(), snapshot) {
+                    core.upkeep.publishing();
                     core.disk.push(Job::Publish(Box::new(snapshot)));
                 } else {
+                    core.upkeep.snapshot_lost();
                     // It may have failed for want of room.
                     core.upkeep.consider_purge(&core.shared.config.storage);
                 }
@@ -183,7 +193,8 @@ impl Replica {
     }
 
     pub fn link_received(&mut self, link: LinkId, bytes: &[u8]) {
-        let Some(input) = self.core.links.input(link) else { return };
+        let is_heard = !self.is_storing_restored_state();
+        let Some(input) = self.core.links.input(link).filter(|_| is_heard) else { return };
         input.extend_from_slice(bytes);
         match &mut self.role {
             Role::Learning(learner) if learner.link == link => {
@@ -298,14 +309,10 @@ impl Replica {
         }
     }
 
-    pub fn report(&self) -> Report {
-        let broadcast =
-            if let Role::Leading(leader) = &self.role { leader.broadcast() } else { None };
-        Report {
-            mode: self.mode(),
-            epoch: self.core.epochs.current,
-            members: (!self.core.is_standalone()).then(|| self.core.members.active.clone()),
-            proposal_sizes: broadcast.map(|broadcast| broadcast.proposal_sizes).unwrap_or_default(),
+    /// Takes a snapshot that needs no log, and gives its file. If it cannot, it drops `reply`.
+    pub fn take_exact_snapshot(&mut self, reply: Reply<PathBuf>) {
+        if self.mode().is_some_and(|mode| mode != Mode::ReadOnly) {
+            self.core.upkeep.ask_for_snapshot(reply);
         }
     }
 }

@@ -7,6 +7,7 @@ use super::leader::Leader;
 use super::learner::Learner;
 use super::learners::Phase;
 use super::{Replica, Role};
+use crate::metrics::{self, Count, Sample};
 use crate::pipeline::background::Task;
 use crate::pipeline::sync::Job;
 use crate::proto::quorum::PeerState;
@@ -31,6 +32,7 @@ impl Replica {
                 Err(leave) => self.leave_on(Err(leave)),
             }
         }
+        self.timeline.note(self.mode());
         self.upkeep();
     }
 
@@ -60,11 +62,14 @@ impl Replica {
             tracing::info!("Leaving this role: {why}");
         }
         core.evict_all(&why);
+        self.timeline.cause_of_election = why;
+        self.timeline.note(None);
         core.history.forget_intentions();
         // A learner that has only just come may be coming for the next leader, which may be us.
-        self.learners.dismiss_if(core, |_, _, learner| {
-            (!matches!(learner.phase, Phase::Connected | Phase::Introduced) || then.is_none())
-                .then_some("this server's role has ended")
+        self.learners.dismiss_if(core, |core, _, learner| {
+            let is_early =
+                matches!(learner.phase, Phase::Connected | Phase::Introduced) && then.is_some();
+            (!is_early && core.restoring.is_none()).then_some("this server's role has ended")
         });
         self.election.fall_silent();
         // Without a pause, a leader that refuses us would be tried again at full speed.
@@ -75,7 +80,7 @@ impl Replica {
 
     /// Tells whether the role changed.
     fn advance_role(&mut self) -> Step<bool> {
-        let Self { core, role, election, learners, .. } = self;
+        let Self { core, role, election, learners, timeline, .. } = self;
         let now = core.now.monotonic;
         match role {
             &mut Role::Leaving { then, not_before } if core.disk.is_idle() && now >= not_before => {
@@ -86,10 +91,16 @@ impl Replica {
                         self.take_role(Decision { vote, vouches });
                     }
                     None => {
+                        learners.dismiss_if(core, |core, _, _| {
+                            core.restoring.as_ref().map(|_| "this server has restored a snapshot")
+                        });
                         tracing::info!(
-                            "Looking for a leader, with a history up to {}",
-                            core.history.last()
+                            "Looking for a leader, with a history up to {}, because {}",
+                            core.history.last(),
+                            timeline.cause_of_election
                         );
+                        metrics::count(Count::Elections);
+                        timeline.role_began = metrics::now();
                         election.begin(core);
                         *role = Role::Looking { since: now, is_read_only: false };
                     }
@@ -100,6 +111,7 @@ impl Replica {
             Role::Looking { .. } => {
                 if let Some(decision) = election.advance(core) {
                     core.evict_all("the election has ended");
+                    metrics::record_since(Sample::Election, timeline.role_began);
                     self.take_role(decision);
                     return Ok(true);
                 }
@@ -141,6 +153,7 @@ impl Replica {
             election.settle(core, state, vote);
         }
         self.role = role;
+        self.timeline.role_began = metrics::now();
     }
 
     fn next_tick(&self) -> Millis {
@@ -159,6 +172,7 @@ impl Replica {
         core.local_sessions.excuse(pause, now);
         for session in core.local_sessions.overdue(now) {
             core.local_sessions.forget(session);
+            metrics::count(Count::SessionsExpired);
             core.evict(session, "its session has expired");
         }
         learners.excuse(pause, now);
@@ -197,9 +211,9 @@ impl Replica {
         let core = &mut self.core;
         let storage = &core.shared.config.storage;
         if may_snapshot && core.upkeep.is_snapshot_due() {
-            core.upkeep.snapshot_started(storage, (core.random)());
+            let is_exact = core.upkeep.snapshot_started(storage, (core.random)());
             core.disk.push(Job::Roll);
-            core.effects.push(Effect::Run(Task::Snapshot(None)));
+            core.effects.push(Effect::Run(Task::Snapshot { is_exact, writer: None }));
         }
         if core.upkeep.start_purge(storage, core.now.monotonic) {
             let cursors =

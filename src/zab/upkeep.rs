@@ -1,5 +1,9 @@
 //! When to take a snapshot, and when to purge.
 
+use std::collections::VecDeque;
+use std::path::PathBuf;
+
+use super::effect::Reply;
 use crate::config::{Purge, StorageConfig};
 use crate::session::Millis;
 use crate::storage::Logged;
@@ -10,6 +14,10 @@ pub struct Upkeep {
     logged: Logged,
     due_at: Logged,
     snapshot: Snapshot,
+    /// Operators who wait for the next snapshot, for the running one, and for each that is with the disk.
+    asking: Vec<Reply<PathBuf>>,
+    served: Vec<Reply<PathBuf>>,
+    publishing: VecDeque<Vec<Reply<PathBuf>>>,
     is_purging: bool,
     purge_at: Option<Millis>,
 }
@@ -28,6 +36,9 @@ impl Upkeep {
             logged,
             due_at: threshold(config, random),
             snapshot: Snapshot::Idle,
+            asking: Vec::new(),
+            served: Vec::new(),
+            publishing: VecDeque::new(),
             is_purging: false,
             purge_at: Some(0),
         }
@@ -41,12 +52,38 @@ impl Upkeep {
 
     pub fn is_snapshot_due(&self) -> bool {
         self.snapshot == Snapshot::Idle
-            && (self.logged.txns > self.due_at.txns || self.logged.bytes > self.due_at.bytes)
+            && (!self.asking.is_empty()
+                || self.logged.txns > self.due_at.txns
+                || self.logged.bytes > self.due_at.bytes)
     }
 
-    pub fn snapshot_started(&mut self, config: &StorageConfig, random: u64) {
+    pub fn ask_for_snapshot(&mut self, reply: Reply<PathBuf>) {
+        self.asking.push(reply);
+    }
+
+    /// Tells whether an operator has asked for it.
+    pub fn snapshot_started(&mut self, config: &StorageConfig, random: u64) -> bool {
         (self.logged, self.due_at, self.snapshot) =
             (Logged::default(), threshold(config, random), Snapshot::Running);
+        self.served = std::mem::take(&mut self.asking);
+        !self.served.is_empty()
+    }
+
+    pub fn snapshot_lost(&mut self) {
+        self.served.clear();
+    }
+
+    pub fn publishing(&mut self) {
+        self.publishing.push_back(std::mem::take(&mut self.served));
+    }
+
+    /// With no file if the disk found the snapshot outdated.
+    pub fn published(&mut self, file: Option<PathBuf>) {
+        for reply in self.publishing.pop_front().into_iter().flatten() {
+            if let Some(file) = &file {
+                reply(file.clone());
+            }
+        }
     }
 
     pub fn spoil_snapshot(&mut self) {

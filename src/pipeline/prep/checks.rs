@@ -6,6 +6,7 @@ use super::Standing;
 use super::overlay::{Future, Overlay};
 use crate::auth::IdList;
 use crate::jute::{Jute, Nullable, Trailing};
+use crate::metrics::{self, Family, NamespaceRun};
 use crate::pipeline::Shared;
 use crate::proto::client::{
     ANY_VERSION, Create, CreateMode, Lifetime, NodeWrite, SetAclRequest, SetDataRequest,
@@ -226,6 +227,9 @@ impl Checks<'_> {
                 excess.limit
             );
             if excess.hard {
+                let mut refusals = NamespaceRun::new(Family::QuotaExceeded);
+                refusals.add(excess.quota, 1);
+                metrics::with(|tally| refusals.flush(tally));
                 return Err(ErrorCode::QUOTA_EXCEEDED);
             }
         }

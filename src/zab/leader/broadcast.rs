@@ -6,7 +6,7 @@ use super::commit::commit;
 use super::syncs::Syncs;
 use crate::config::Membership;
 use crate::jute::Jute;
-use crate::metrics::Sizes;
+use crate::metrics::{self, Count, Run, Sample};
 use crate::pipeline::Client;
 use crate::pipeline::prep::{Origin, Prep, Standing};
 use crate::proto::client::ReconfigRequest;
@@ -30,7 +30,8 @@ pub struct Broadcast {
     reap_at: Millis,
     /// What had been proposed at the last check, and when, until our own disk has it.
     awaited: (Zxid, Millis),
-    pub proposal_sizes: Sizes,
+    /// Not yet in the metrics.
+    proposal_sizes: Run,
 }
 
 impl Broadcast {
@@ -44,7 +45,7 @@ impl Broadcast {
             last_zxid: core.history.last().max(Zxid::epoch_start(core.epochs.current)),
             reap_at: now + shared.config.data.reap_interval_ms,
             awaited: (Zxid::ZERO, now),
-            proposal_sizes: Sizes::default(),
+            proposal_sizes: Run::default(),
         };
         // Nobody could reach a leader for a while, so every session starts with its full timeout.
         for (&session, &timeout_ms) in &database.sessions {
@@ -100,6 +101,9 @@ impl Broadcast {
         asker: Asker,
     ) {
         let route = asker.route();
+        if route != Route::Local {
+            metrics::count(Count::Revalidations);
+        }
         let valid = self.sessions.resume(session, timeout_ms, route, core.now.monotonic);
         if valid && route != Route::Local {
             core.evict(session, "its session has moved to another server");
@@ -114,7 +118,15 @@ impl Broadcast {
     }
 
     pub fn is_idle(&self) -> bool {
-        self.syncs.is_empty()
+        self.syncs.count() == 0
+    }
+
+    pub fn pending_syncs(&self) -> usize {
+        self.syncs.count()
+    }
+
+    pub fn sessions(&self) -> &Expiry<Route> {
+        &self.sessions
     }
 
     pub fn reap_at(&self) -> Millis {
@@ -124,6 +136,13 @@ impl Broadcast {
     pub fn advance(&mut self, core: &mut Core, learners: &mut Learners) -> Step {
         if core.now.monotonic >= self.reap_at {
             self.reap(core);
+        }
+        if self.proposal_sizes.count > 0 {
+            let sizes = std::mem::take(&mut self.proposal_sizes);
+            metrics::with(|tally| {
+                tally.count(Count::Proposals, sizes.count);
+                tally.record(Sample::ProposalSize, sizes);
+            });
         }
         commit(core, learners, &mut self.syncs)?;
         let is_ahead = |learner: &&learners::Learner| {
@@ -138,6 +157,7 @@ impl Broadcast {
         learners.advance(core, Port::Quorum, Stage::Established);
         self.syncs.answer_confirmed(core, learners);
         if !core.members.is_quorum(|id| id == core.id || learners.synced_follower(id).is_some()) {
+            metrics::count(Count::DisloyalVoters);
             return Leave::because("too few followers are left for a quorum");
         }
         if !core.is_standalone() && self.last_zxid.counter() >= core.limits.epoch_length {
@@ -153,6 +173,7 @@ impl Broadcast {
         let shared = core.shared.clone();
         for session in self.sessions.overdue(core.now.monotonic) {
             tracing::info!("Session {session:#x} has expired");
+            metrics::count(Count::SessionsExpired);
             self.close_session(core, &shared.state.read().database, session);
         }
         if core.history.durable >= self.awaited.0 || pause > 0 {
@@ -213,7 +234,7 @@ impl Broadcast {
 
     #[inline]
     fn log(&mut self, core: &mut Core, txn: Txn, writer: Option<Arc<dyn Client>>) {
-        self.proposal_sizes.record(txn.bytes().len());
+        self.proposal_sizes.add(txn.bytes().len() as u64);
         core.log(txn, writer);
     }
 

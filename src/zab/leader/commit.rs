@@ -5,6 +5,7 @@ use smallvec::SmallVec;
 use super::keeps_its_place;
 use super::syncs::Syncs;
 use crate::config::Membership;
+use crate::metrics::Sample;
 use crate::proto::Zxid;
 use crate::proto::quorum::Vote;
 use crate::zab::core::{Core, Leave, Step};
@@ -50,7 +51,9 @@ fn publish(
 ) {
     loop {
         let overtaken = syncs.take_overtaken(core, through);
+        let before = core.history.committed();
         core.history.commit_through(overtaken.as_ref().map_or(through, |&(after, _)| after));
+        core.record_ages(Sample::AgeAtQuorum, before, core.history.committed());
         learners.broadcast(core, leader);
         core.apply_committed();
         let Some((_, asker)) = overtaken else { return };

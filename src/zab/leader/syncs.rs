@@ -23,8 +23,8 @@ pub struct Syncs {
 }
 
 impl Syncs {
-    pub fn is_empty(&self) -> bool {
-        self.waiting.is_empty()
+    pub fn count(&self) -> usize {
+        self.waiting.len()
     }
 
     pub fn add(&mut self, core: &Core, asker: Asker) {

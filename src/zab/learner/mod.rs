@@ -14,6 +14,7 @@ use super::election::Election;
 use super::learners::{Learners, Stage};
 use crate::config::{Endpoint, Membership};
 use crate::jute::{Jute, Trailing, take_next};
+use crate::metrics::Sample;
 use crate::proto::quorum::{Activation, LearnerInfo, PROTOCOL_VERSION, Packet, Vote, kind};
 use crate::proto::txn::{Txn, TxnBody};
 use crate::proto::{Zxid, op};
@@ -168,7 +169,12 @@ impl Learner {
         let (link, was_up_to_date) = (self.link, self.is_up_to_date());
         let mut input = core.links.take_input(link);
         let mut rest = &input[..];
+        let (last, committed) = (core.history.last(), core.history.committed());
         let outcome = self.consume(core, learners, &mut rest);
+        if was_up_to_date {
+            core.record_ages(Sample::AgeWhenReceived, last, core.history.last());
+            core.record_ages(Sample::AgeAtCommit, committed, core.history.committed());
+        }
         input.advance(input.len() - rest.len());
         core.links.return_input(link, input);
         if self.is_up_to_date() {

@@ -78,7 +78,7 @@ impl World {
                     Ok(synced) => {
                         let news = [
                             (rewinds && synced.database.is_some(), "rewind"),
-                            (synced.published, "snapshot"),
+                            (!synced.published.is_empty(), "snapshot"),
                         ];
                         news.into_iter()
                             .filter(|news| news.0)
@@ -211,7 +211,7 @@ impl World {
     fn inspect(&mut self, server: ServerId, before: Option<Mode>) {
         let process = self.nodes[server as usize].process.as_ref().unwrap();
         assert_eq!(
-            process.shared.digest_mismatches.get(),
+            process.shared.state.read_recursive().digest_mismatches,
             0,
             "server {server} has a digest mismatch"
         );

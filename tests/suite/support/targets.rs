@@ -158,7 +158,7 @@ fn requests(bytes: &[u8]) -> bool {
         rig.settle();
         connection.take_output(&mut Vec::new());
     }
-    assert_eq!(rig.shared.digest_mismatches.get(), 0);
+    assert_eq!(rig.shared.state.read().digest_mismatches, 0);
     frames.is_empty() && connection.take_output(&mut Vec::new()) == Status::Open
 }
 

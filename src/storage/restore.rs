@@ -1,0 +1,90 @@
+//! Replacing the history with a snapshot that an operator sends. The old files are kept.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use super::directory::{DataFile, Directory};
+use super::disk::File;
+use super::error::{Doing, Result};
+use super::snapshot_writer::{SnapshotWriter, UnpublishedSnapshot};
+use super::{Storage, snapshot_reader};
+use crate::config::Compression;
+use crate::proto::Zxid;
+use crate::tree::Database;
+
+/// A snapshot on its way in. Dropping it removes the file.
+pub struct Upload {
+    directory: Arc<Directory>,
+    name: UnpublishedSnapshot,
+    file: Box<dyn File>,
+    length: u64,
+}
+
+impl Upload {
+    pub fn create(directory: &Arc<Directory>) -> Result<Self> {
+        let name = UnpublishedSnapshot::new(directory, Compression::None);
+        Ok(Self {
+            directory: directory.clone(),
+            file: directory.create(&name.path)?,
+            name,
+            length: 0,
+        })
+    }
+
+    pub fn append(&mut self, bytes: &[u8]) -> Result<()> {
+        self.file.write_at(self.length, bytes).doing("write", &self.name.path)?;
+        self.length += bytes.len() as u64;
+        Ok(())
+    }
+
+    /// The state, at the latest transaction that it shows.
+    pub fn load(self) -> Result<Database> {
+        let file = DataFile { zxid: Zxid::ZERO, path: self.name.path.clone(), length: self.length };
+        let mut database = snapshot_reader::load(&self.directory, &file)?.database;
+        database.last_zxid = database.fuzzy_until.max(database.tree.highest_zxid());
+        Ok(database)
+    }
+}
+
+/// A state that is on disk under a temporary name, so that putting it in force is quick.
+pub struct Restoration {
+    database: Database,
+    snapshot: UnpublishedSnapshot,
+}
+
+impl Restoration {
+    /// `zxid` is where the history will go on from.
+    pub fn prepare(directory: &Arc<Directory>, mut database: Database, zxid: Zxid) -> Result<Self> {
+        (database.last_zxid, database.fuzzy_until) = (zxid, zxid);
+        Ok(Self { snapshot: SnapshotWriter::write_all(directory, &database)?, database })
+    }
+
+    pub fn zxid(&self) -> Zxid {
+        self.database.last_zxid
+    }
+}
+
+impl Storage {
+    /// The restoration must lie beyond the whole history.
+    pub fn restore(&mut self, Restoration { database, snapshot }: Restoration) -> Result<Database> {
+        let directory = self.directory.clone();
+        let aside = format!("rookery.aside.{:x}", database.last_zxid.0);
+        self.replace_history(snapshot, |old| directory.set_aside(old, &aside))?;
+        tracing::warn!(
+            "Restored a snapshot of {} nodes as {}; the files from before it are in {aside}",
+            database.tree.node_count(),
+            database.last_zxid
+        );
+        Ok(database)
+    }
+}
+
+impl Directory {
+    /// Durably moves a file into a directory beside it.
+    fn set_aside(&self, file: &Path, into: &str) -> Result<()> {
+        let aside = file.with_file_name(into);
+        self.ensure(&aside)?;
+        self.rename(file, &aside.join(file.file_name().unwrap_or_default()))?;
+        self.sync_parent(file)
+    }
+}
