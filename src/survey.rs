@@ -1,21 +1,15 @@
 //! Asking each member of an ensemble how it is, with `srvr`, which every ZooKeeper answers.
 
-use std::io;
-use std::sync::Arc;
 use std::time::Duration;
 
 use serde::Serialize;
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::TcpStream;
-use tokio::task::JoinSet;
 
 use crate::admin::NOT_SERVING;
+use crate::client::Dialler;
 use crate::config::{Endpoint, Member, Membership};
 use crate::proto::Zxid;
-use crate::tls::{Context, Stream};
 
 const PATIENCE: Duration = Duration::from_secs(2);
-const LONGEST_ANSWER: u64 = 4096;
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Serving {
@@ -45,9 +39,10 @@ pub enum Answer {
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Row {
-    pub id: i64,
+    /// None if the members are not known.
+    pub id: Option<i64>,
     pub address: String,
-    pub is_voter: bool,
+
     #[serde(flatten)]
     pub answer: Answer,
     /// Transactions behind the leader.
@@ -84,57 +79,57 @@ impl Answer {
     }
 }
 
-pub async fn ask(server: &Endpoint, tls: Option<&Context>) -> Answer {
-    let exchange = async {
-        let tcp = TcpStream::connect((server.host.as_str(), server.port)).await?;
-        let mut stream = match tls {
-            Some(tls) => tls.connect(tcp, &server.host).await?,
-            None => Stream::plain(tcp),
-        };
-        stream.write_all(b"srvr").await?;
-        stream.flush().await?;
-        let mut text = Vec::new();
-        stream.take(LONGEST_ANSWER).read_to_end(&mut text).await?;
-        io::Result::Ok(text)
-    };
-    match tokio::time::timeout(PATIENCE, exchange).await {
-        Ok(Ok(text)) => Answer::parse(&String::from_utf8_lossy(&text)),
+pub async fn ask(server: &Endpoint, dialler: &Dialler) -> Answer {
+    match tokio::time::timeout(PATIENCE, dialler.word(server, "srvr")).await {
+        Ok(Ok(text)) => Answer::parse(&text),
         Ok(Err(cause)) => Answer::Unreachable { cause: cause.to_string() },
         Err(_) => Answer::Unreachable { cause: format!("no answer in {PATIENCE:?}") },
     }
 }
 
-/// `port` and `tls` are how one member takes clients, and serve for those whose line does not say.
+/// `port` and `dialler` reach one member, and serve for those whose line has no other port.
 /// The member in `known` is not asked.
 pub async fn survey(
     members: &Membership,
     port: u16,
-    tls: Option<Arc<Context>>,
+    dialler: &Dialler,
     known: Option<(i64, Answer)>,
 ) -> Vec<Row> {
-    let endpoints: Vec<_> =
-        members.members().map(|(id, it)| (id, client_endpoint(it, port))).collect();
-    let mut asked = JoinSet::new();
-    for (id, endpoint) in endpoints.iter().cloned() {
+    let all: Vec<_> = members.members().map(|(id, it)| (id, client_endpoint(it, port))).collect();
+    let servers = all.iter().map(|(id, endpoint)| {
         // An answer from an address that several share could be from any of them.
-        let is_shared = endpoints.iter().any(|other| other.0 != id && other.1 == endpoint);
-        let known = known.clone().filter(|known| known.0 == id);
-        let (is_voter, tls) = (members.is_voter(id), tls.clone().filter(|_| endpoint.port == port));
-        asked.spawn(async move {
+        let is_shared = all.iter().any(|other| other.0 != *id && other.1 == *endpoint);
+        let known = known.clone().filter(|known| known.0 == *id).map(|known| known.1);
+        (Some(*id), endpoint.clone(), known.or(is_shared.then_some(Answer::Unasked)))
+    });
+    let servers: Vec<_> = servers.collect();
+    ask_all(
+        servers,
+        |server| if server.port == port { dialler.clone() } else { Dialler::over(None) },
+    )
+    .await
+}
+
+/// Asks at once all that have no answer yet.
+pub async fn ask_all(
+    servers: impl IntoIterator<Item = (Option<i64>, Endpoint, Option<Answer>)>,
+    dialler: impl Fn(&Endpoint) -> Dialler,
+) -> Vec<Row> {
+    let mut asked = Vec::new();
+    for (id, server, known) in servers {
+        let dialler = dialler(&server);
+        asked.push(tokio::spawn(async move {
             let answer = match known {
-                Some((_, answer)) => answer,
-                None if is_shared => Answer::Unasked,
-                None => ask(&endpoint, tls.as_deref()).await,
+                Some(answer) => answer,
+                None => ask(&server, &dialler).await,
             };
-            let address = if is_shared { endpoint.host } else { endpoint.to_string() };
-            Row { id, address, is_voter, answer, lag: None }
-        });
+            Row { id, address: server.to_string(), answer, lag: None }
+        }));
     }
     let mut rows = Vec::new();
-    while let Some(row) = asked.join_next().await {
-        rows.extend(row);
+    for row in asked {
+        rows.extend(row.await);
     }
-    rows.sort_by_key(|row| row.id);
     let serving = rows.iter().filter_map(|row| row.answer.serving());
     let leader = serving.filter(|it| it.mode == "leader").map(|it| it.zxid).max();
     for row in &mut rows {

@@ -201,7 +201,7 @@ fn write_sets<T>(
     for (deadline, items) in sets {
         let time =
             Timestamp::from_millisecond(process::wall_ms(deadline * 1000)).unwrap_or_default();
-        let time = time.to_zoned(TimeZone::system());
+        let time = time.to_zoned_datetime(TimeZone::system());
         writeln!(out, "{} expire at {}:", items.len(), time.strftime("%a %b %d %H:%M:%S %Z %Y"))?;
         items.into_iter().try_for_each(|item| writeln!(out, "\t{}", line(item)))?;
     }

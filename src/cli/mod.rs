@@ -3,6 +3,7 @@
 mod offline;
 mod server;
 mod shell;
+mod status;
 
 use std::process::ExitCode;
 
@@ -24,6 +25,8 @@ enum Command {
     Server(server::Options),
     /// Read and change nodes with zkCli's commands.
     Cli(shell::Options),
+    /// Show every member of an ensemble: its role, implementation, zxid, lag and connections.
+    Status(status::Options),
     #[command(flatten)]
     Offline(offline::Command),
     /// Print one setting as a server would take it.
@@ -44,6 +47,7 @@ pub fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Server(options) => Ok(server::run(options)),
         Command::Cli(options) => shell::run(options),
+        Command::Status(options) => status::run(options),
         Command::Offline(command) => offline::run(command),
         Command::Setting { key, settings } => Ok(match settings.look_up(&key) {
             Ok(value) => {

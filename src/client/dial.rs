@@ -52,6 +52,11 @@ pub struct Dialler {
 }
 
 impl Dialler {
+    /// With no login.
+    pub fn over(tls: Option<Arc<tls::Context>>) -> Self {
+        Self { tls, login: None, request_timeout: None, restores_watches: true }
+    }
+
     pub fn uses_tls(&self) -> bool {
         self.tls.is_some()
     }

@@ -144,7 +144,7 @@ async fn put_in_force(site: &Site, database: Database) -> Result<(), Refusal> {
         Some(Mode::Follower) => probes::members(site, Instant::now()).await.iter().any(|row| {
             let is_rookery =
                 row.answer.serving().is_some_and(|it| it.implementation.starts_with("Rookery"));
-            is_rookery && Some(row.id) == report.leader
+            is_rookery && row.id == report.leader
         }),
         Some(Mode::Observer | Mode::ReadOnly) | None => false,
     };

@@ -8,6 +8,7 @@ use tokio::sync::Mutex;
 use super::Site;
 use super::reply::{self, Reply};
 use crate::admin::{Call, Command, Server};
+use crate::client::Dialler;
 use crate::net::Console;
 use crate::survey::{self, Answer, Row};
 use crate::zab::{Mode, Report};
@@ -44,8 +45,8 @@ pub async fn safe_to_stop(site: &Site) -> Reply {
     let Some(members) = &report.members else { return verdict(Err("this is the only server")) };
     let others: Vec<_> = rows
         .iter()
-        .filter(|row| row.id != own && is_in_quorum(row, &report))
-        .map(|row| row.id)
+        .filter(|row| is_in_quorum(row, &report))
+        .filter_map(|row| row.id.filter(|&id| id != own))
         .collect();
     if !members.is_voter(own) {
         verdict(Ok("this server does not vote"))
@@ -59,8 +60,10 @@ pub async fn safe_to_stop(site: &Site) -> Reply {
 /// A leader knows who follows it, but only asking shows who has stopped answering just now.
 fn is_in_quorum(row: &Row, report: &Report) -> bool {
     let leads = report.mode == Some(Mode::Leader);
-    let follows_us =
-        report.learners.iter().any(|it| it.id == row.id && it.is_up_to_date && !it.is_observer);
+    let follows_us = report
+        .learners
+        .iter()
+        .any(|it| Some(it.id) == row.id && it.is_up_to_date && !it.is_observer);
     match &row.answer {
         Answer::Serving(serving) if leads => follows_us && serving.mode == "follower",
         Answer::Serving(serving) => matches!(&*serving.mode, "leader" | "follower"),
@@ -92,7 +95,12 @@ pub async fn members(site: &Site, since: Instant) -> Vec<Row> {
         [Some(plain), _] => (plain, None),
         [None, secure] => (secure.unwrap_or_default(), console.gate.context()),
     };
-    let rows =
-        survey::survey(&members, port, tls, Some((console.shared.config.server_id, answer))).await;
+    let rows = survey::survey(
+        &members,
+        port,
+        &Dialler::over(tls),
+        Some((console.shared.config.server_id, answer)),
+    )
+    .await;
     last.insert((began, rows)).1.clone()
 }
