@@ -97,6 +97,9 @@ impl Figures {
         if call.is(Mode::Leader) || (call.is(Mode::Follower) && has_masters) {
             self.gauge("synced_observers", synced(&|it| it.is_observer));
         }
+        if let Some(source) = report.source.filter(|_| call.is(Mode::Observer)) {
+            self.gauge("observer_master_id", source);
+        }
         if call.is(Mode::Leader) {
             self.gauge("learners", report.learners.len());
             self.gauge("synced_followers", synced(&|it| !it.is_observer));

@@ -18,6 +18,8 @@ pub struct Report {
     pub epoch: i64,
     pub members: Option<Membership>,
     pub leader: Option<ServerId>,
+    /// Whom a learner learns from.
+    pub source: Option<ServerId>,
     /// How long it has been in this mode.
     pub uptime: Micros,
     pub cause_of_election: String,
@@ -108,6 +110,11 @@ impl Replica {
                 Role::Leading(_) => Some(core.id),
                 Role::Learning(learner) => Some(learner.leader),
                 Role::Looking { .. } | Role::Leaving { .. } => None,
+            },
+            source: if let Role::Learning(learner) = &self.role {
+                Some(learner.source)
+            } else {
+                None
             },
             uptime: metrics::now() - self.timeline.mode_began,
             cause_of_election: self.timeline.cause_of_election.clone(),

@@ -7,7 +7,7 @@ use rookery::config::Compression;
 use rookery::jute::Jute;
 use rookery::proto::txn::TxnBody;
 use rookery::proto::{AclEntry, Id, op, path};
-use rookery::storage::{Recovered, SnapshotWriter};
+use rookery::storage::{Disk, Recovered, SnapshotWriter, Upload};
 
 use crate::support::ledger::*;
 use crate::support::requests::*;
@@ -72,6 +72,23 @@ fn pipelined_writes_do_what_a_naive_model_does() {
     }
 }
 
+fn churn(ledger: &mut Ledger, rng: &mut Rng, most: usize) {
+    for _ in 0..rng.usize(..most) {
+        ledger.propose(rng.i64(1..4), &random_write(rng));
+    }
+    ledger.commit();
+}
+
+fn write_under_churn(writer: &mut SnapshotWriter, ledger: &mut Ledger, rng: &mut Rng) {
+    loop {
+        writer.gather(&ledger.shared.state.read().database, 1).unwrap();
+        if writer.write().unwrap() {
+            return;
+        }
+        churn(ledger, rng, 40);
+    }
+}
+
 #[test]
 fn a_snapshot_cut_anywhere_and_the_log_give_the_live_tree() {
     for seed in 0..400 {
@@ -79,28 +96,33 @@ fn a_snapshot_cut_anywhere_and_the_log_give_the_live_tree() {
         config.storage.compression =
             [Compression::None, Compression::Gzip, Compression::Snappy][rng.usize(..3)];
         let mut ledger = Ledger::new(config.clone());
-        let mut churn = |ledger: &mut Ledger, most: usize| {
-            for _ in 0..rng.usize(..most) {
-                ledger.propose(rng.i64(1..4), &random_write(&mut rng));
-            }
-            ledger.commit();
-        };
-        churn(&mut ledger, 300);
+        churn(&mut ledger, &mut rng, 300);
         let start = ledger.last_zxid;
         let mut writer = SnapshotWriter::create(ledger.storage.directory()).unwrap();
-        loop {
-            writer.gather(&ledger.shared.state.read().database, 1).unwrap();
-            if writer.write().unwrap() {
-                break;
-            }
-            churn(&mut ledger, 40);
-        }
+        write_under_churn(&mut writer, &mut ledger, &mut rng);
         ledger.storage.publish(writer.into_snapshot()).unwrap();
-        churn(&mut ledger, 3);
+        churn(&mut ledger, &mut rng, 3);
         let Recovered { database, since_snapshot, .. } = open(&ledger.disk, &config).unwrap().1;
         assert_eq!(since_snapshot.txns as i64, ledger.last_zxid.0 - start.0);
         assert_eq!(dump(&database), ledger.dump(), "seed {seed}");
         assert_eq!(database.tree.digest(), ledger.shared.state.read().database.tree.digest());
+    }
+}
+
+#[test]
+fn an_exact_snapshot_shows_its_start_whatever_happens_meanwhile() {
+    for seed in 0..400 {
+        let (mut rng, mut ledger) = (Rng::with_seed(seed), Ledger::new(config()));
+        churn(&mut ledger, &mut rng, 300);
+        let (start, directory) = (ledger.dump(), ledger.storage.directory().clone());
+        let mut writer = SnapshotWriter::create_exact(&directory).unwrap();
+        write_under_churn(&mut writer, &mut ledger, &mut rng);
+        let file = ledger.storage.publish(writer.into_snapshot()).unwrap().unwrap();
+        let (mut bytes, mut upload) = (Vec::new(), Upload::create(&directory).unwrap());
+        ledger.disk.read(&file).unwrap().read_to_end(&mut bytes).unwrap();
+        upload.append(&bytes).unwrap();
+        assert_eq!(dump(&upload.load().unwrap()), start, "seed {seed}");
+        assert_eq!(dump(&open(&ledger.disk, &config()).unwrap().1.database), ledger.dump());
     }
 }
 

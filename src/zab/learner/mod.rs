@@ -56,6 +56,8 @@ enum Phase {
 
 pub struct Learner {
     pub leader: ServerId,
+    /// The server that it dialled: the leader, or an observer master.
+    pub source: ServerId,
     pub is_observer: bool,
     pub link: LinkId,
     pub forwarding: Forwarding,
@@ -76,6 +78,7 @@ impl Learner {
     pub fn new(core: &mut Core, leader: ServerId, vouches: bool) -> Self {
         let mut learner = Self {
             leader,
+            source: leader,
             is_observer: core.members.is_observer(core.id),
             link: 0,
             forwarding: Forwarding::new(core),
@@ -118,6 +121,7 @@ impl Learner {
             .map(|address| Endpoint { port: master_port.unwrap_or(address.port), ..address })
             .collect();
         core.links.close(self.link);
+        self.source = server;
         (self.link, self.phase) = (core.links.open(), Phase::Dialling { redial_at: None });
         core.effects.push(Effect::Dial { link: self.link, server, addresses });
     }

@@ -211,7 +211,7 @@ impl World {
     fn inspect(&mut self, server: ServerId, before: Option<Mode>) {
         let process = self.nodes[server as usize].process.as_ref().unwrap();
         assert_eq!(
-            process.shared.state.read_recursive().digest_mismatches,
+            process.shared.state.read().digest_mismatches,
             0,
             "server {server} has a digest mismatch"
         );

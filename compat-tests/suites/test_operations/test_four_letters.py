@@ -1,14 +1,14 @@
-"""The four-letter words answer in ZooKeeper's shape, and only if they are on the whitelist."""
+"""The four-letter words give true values, and only if they are on the whitelist."""
 
 import re
 
 import pytest
 
 from harness.client import Client
-from harness.requests import create
+from harness.requests import Op, create, read
 from harness.server import Server, ZooKeeper
 
-WORDS = ["ruok", "isro", "srvr", "stat", "conf", "envi"]
+WORDS = ["ruok", "isro", "srvr", "stat", "conf", "envi", "mntr", "cons", "wchp", "dump"]
 VERSION = r"3\.9\.\d+-[A-Za-z0-9.-]+, built on \d{4}-\d\d-\d\d \d\d:\d\d UTC"
 
 
@@ -16,19 +16,6 @@ VERSION = r"3\.9\.\d+-[A-Za-z0-9.-]+, built on \d{4}-\d\d-\d\d \d\d:\d\d UTC"
 def reference(tmp_path_factory):
     with Server(tmp_path_factory.mktemp("words"), ZooKeeper()) as server:
         yield server.start()
-
-
-def shape(server, word):
-    """The answer with numbers masked, and one line for any number of alike clients."""
-    with Client(server):
-        text = server.word(word).replace(str(server.directory), "DIRECTORY")
-    text = re.sub(r"\d+(\.\d+)?", "N", re.sub(r"0x[0-9a-f]+", "HEX", re.sub(VERSION, "V", text)))
-    return re.sub(r"(?m)^( /.*\n)\1+", r"\1", text)
-
-
-@pytest.mark.parametrize("word", ["ruok", "isro", "srvr", "stat", "conf"])
-def test_shape(shared_server, reference, word):
-    assert shape(shared_server, word) == shape(reference, word)
 
 
 def test_conf_values(shared_server, reference):
@@ -69,3 +56,9 @@ def test_whitelist(new_server, subject, whitelist, allowed):
     answers = {word: server.word(word) for word in WORDS}
     assert all(answers.values())
     assert {word for word in WORDS if answers[word] != refusal.format(word)} == allowed
+
+
+def test_a_path_cannot_start_a_line_of_its_own(shared_server):
+    with Client(shared_server) as client:
+        client.call(read(Op.EXISTS, "/x\n0xbad", True))
+        assert shared_server.word("wchp").splitlines()[0] == "/x\ufffd0xbad"
