@@ -79,7 +79,9 @@ def test_from_afar_only_a_named_identity_counts(served, name):
     assert status(as_user(SUPER)) == 200
     assert status({"Authorization": f"Basic {base64.b64encode(SUPER.encode()).decode()}"}) == 200
     almost = digest_acl("reader:x", ALL - 8)
-    client.must(set_acl("/", [EVERYONE, almost, digest_acl("owner:x"), Acl(ALL, "ip", "127.0.0.3")]))
+    client.must(
+        set_acl("/", [EVERYONE, almost, digest_acl("owner:x"), Acl(ALL, "ip", "127.0.0.3")])
+    )
     assert [status(as_user(user)) for user in ["owner:x", "owner:y", "reader:x"]] == [200, 403, 403]
     assert status({"Authorization": "ip"}, "127.0.0.3") == 200
     assert status({"Authorization": "ip", "X-Forwarded-For": "127.0.0.3"}) == 403
@@ -95,10 +97,16 @@ def test_even_on_loopback_a_snapshot_needs_every_permission_on_the_root(served):
 
 def test_https(new_server, subject, tmp_path):
     authority = Authority(tmp_path)
-    stores = tls.stores(authority.issue("/CN=server").store(), authority.trust_store(), "ssl.quorum")
+    stores = tls.stores(
+        authority.issue("/CN=server").store(), authority.trust_store(), "ssl.quorum"
+    )
     settings = {"admin.forceHttps": "true", "admin.needClientAuth": "true"}
-    server = new_server(subject, stores | settings | {"X509AuthenticationProvider.superUser": "CN=a"})
-    server.configure({"authProvider.1": "org.apache.zookeeper.server.auth.X509AuthenticationProvider"})
+    server = new_server(
+        subject, stores | settings | {"X509AuthenticationProvider.superUser": "CN=a"}
+    )
+    server.configure(
+        {"authProvider.1": "org.apache.zookeeper.server.auth.X509AuthenticationProvider"}
+    )
     site = web.open_admin_port(server)
     server.start()
     for name, status in [("a", 200), ("b", 403)]:

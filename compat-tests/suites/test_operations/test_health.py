@@ -82,7 +82,10 @@ def render(url, profile):
     """The page's markup once it has polled a few times."""
     command = [software.require("chromium", "chromium"), "--headless", "--disable-gpu"]
     command += ["--no-first-run", "--disable-background-networking", "--disable-component-update"]
-    command += ["--no-proxy-server", f"--host-resolver-rules=MAP afar.test {HOST}, MAP * ~NOTFOUND, EXCLUDE {HOST}"]
+    command += [
+        "--no-proxy-server",
+        f"--host-resolver-rules=MAP afar.test {HOST}, MAP * ~NOTFOUND, EXCLUDE {HOST}",
+    ]
     command += ["--no-sandbox"] if os.geteuid() == 0 else []
     command += [f"--user-data-dir={profile}", "--virtual-time-budget=5000", "--dump-dom", url]
     return subprocess.run(command, capture_output=True, text=True, timeout=120, check=True).stdout

@@ -31,7 +31,12 @@ def test_traffic_is_counted_exactly(new_server, subject):
         client.run([create('/q"', b"12345"), *[read(Op.GET_DATA, '/q"', True)] * 10])
         client.run([read(Op.GET_CHILDREN, "/", True), set_data('/q"', b"1")])
         quota = '/zookeeper/quota/q"'
-        client.run([create(quota), create(f"{quota}/zookeeper_limits", b"count=-1,bytes=-1=;countHardLimit=1")])
+        client.run(
+            [
+                create(quota),
+                create(f"{quota}/zookeeper_limits", b"count=-1,bytes=-1=;countHardLimit=1"),
+            ]
+        )
         client.must(create(f"{quota}/zookeeper_stats"))
         assert client.call(create('/q"/over')).error == -125
         client.run([create("/gone"), read(Op.EXISTS, "/gone", True), delete("/gone")])
@@ -53,13 +58,24 @@ def test_traffic_is_counted_exactly(new_server, subject):
         f"quota_bytes_usage_per_namespace{key}": 1,
     } | {f"node_{it}_watch_count_sum": 1 for it in ["created", "deleted", "changed", "children"]}
     assert {name: seen[name] for name in wanted} == wanted
-    for name in ["readlatency_sum", "updatelatency_sum", "fsynctime_sum", "watch_bytes", "dbinittime_sum"]:
+    for name in [
+        "readlatency_sum",
+        "updatelatency_sum",
+        "fsynctime_sum",
+        "watch_bytes",
+        "dbinittime_sum",
+    ]:
         assert seen[name] > 0, name
     assert seen["process_resident_memory_bytes"] == pytest.approx(server.memory("VmRSS"), rel=0.3)
 
 
 def test_trouble_is_counted(new_server, subject):
-    settings = {"tickTime": 50, "maxClientCnxns": 2, "nio.sessionlessCnxnTimeout": 300, "ensembleAuthName": "a"}
+    settings = {
+        "tickTime": 50,
+        "maxClientCnxns": 2,
+        "nio.sessionlessCnxnTimeout": 300,
+        "ensembleAuthName": "a",
+    }
     provider = "org.apache.zookeeper.server.auth.EnsembleAuthenticationProvider"
     server = new_server(subject, settings | {"authProvider.1": provider})
     site = web.open_metrics_port(server)
@@ -97,7 +113,10 @@ def test_prometheus_answers_the_dashboard_and_the_rules(new_cluster, subject, tm
     stores = tls.stores(authority.issue("/CN=server").store(), authority.trust_store())
     ensemble = new_cluster([subject] * 3, stores | {"client.portUnification": "true"})
     sites = [web.open_metrics_port(server) for server in ensemble.servers]
-    job = {"job_name": "rookery", "static_configs": [{"targets": [f"{HOST}:{it.port}" for it in sites]}]}
+    job = {
+        "job_name": "rookery",
+        "static_configs": [{"targets": [f"{HOST}:{it.port}" for it in sites]}],
+    }
     often = {"scrape_interval": "250ms", "evaluation_interval": "250ms"}
     config = {"global": often, "rule_files": [str(CONF / "alerts.yml")], "scrape_configs": [job]}
     (tmp_path / "prometheus.yml").write_text(json.dumps(config))
@@ -108,7 +127,9 @@ def test_prometheus_answers_the_dashboard_and_the_rules(new_cluster, subject, tm
     def values(query):
         with suppress(ConnectionError, json.JSONDecodeError):
             answer = prometheus.get(f"/api/v1/query?{urlencode({'query': query})}").json
-            return [float(it["value"][1]) for it in answer["data"]["result"] if it["value"][1] != "NaN"]
+            return [
+                float(it["value"][1]) for it in answer["data"]["result"] if it["value"][1] != "NaN"
+            ]
 
     def unanswered():
         for client in clients:
@@ -124,7 +145,9 @@ def test_prometheus_answers_the_dashboard_and_the_rules(new_cluster, subject, tm
             with suppress(TimeoutError):
                 wait_until(lambda: not unanswered(), "data for every query", 0.2)
             assert left == []
-            assert values("rookery_certificate_expiry_seconds")[0] == pytest.approx(time.time() + 30 * 86400, abs=600)
+            assert values("rookery_certificate_expiry_seconds")[0] == pytest.approx(
+                time.time() + 30 * 86400, abs=600
+            )
             for name in ["election_time", "unavailable_time", "proposal_ack_creation_latency"]:
                 assert all(site.metrics()[f"{name}_count"] > 0 for site in sites), name
             for server in ensemble.in_mode("follower"):

@@ -50,7 +50,12 @@ def test_a_restore_is_durable_keeps_the_old_files_and_goes_on_above(new_server, 
     snapshot = download(site)
     assert int(snapshot.headers["last_zxid"], 16) == server.last_zxid()
     highest = spoil(server)
-    for bad in [b"", b"not a snapshot at all", snapshot.body[:-30], snapshot.body.replace(b"old", b"odd")]:
+    for bad in [
+        b"",
+        b"not a snapshot at all",
+        snapshot.body[:-30],
+        snapshot.body.replace(b"old", b"odd"),
+    ]:
         assert restore(site, bad).status == 400
     assert "/later" in nodes(server)
 
@@ -62,7 +67,9 @@ def test_a_restore_is_durable_keeps_the_old_files_and_goes_on_above(new_server, 
         assert nodes(server.start(kind)) == before
         assert server.last_zxid() > highest
         server.stop()
-    assert any(b"/later" in log.read_bytes() for log in server.data_dir.glob("*/rookery.aside.*/log.*"))
+    assert any(
+        b"/later" in log.read_bytes() for log in server.data_dir.glob("*/rookery.aside.*/log.*")
+    )
     assert not list(server.data_dir.glob("*/rookery.partial.*"))
     server.start()
     assert [restore(site, snapshot.body).status for _ in range(2)] == [200, 429]

@@ -54,7 +54,9 @@ def populate(cleanup, subjects):
         by_role[role, "client"] = client
     for role in ROLES:
         by_role[role, "client"].sync()
-        by_role[role, "client"].run([read(Op.GET_DATA, "/a", True), read(Op.GET_CHILDREN, "/", True)])
+        by_role[role, "client"].run(
+            [read(Op.GET_DATA, "/a", True), read(Op.GET_CHILDREN, "/", True)]
+        )
     return by_role
 
 
@@ -106,7 +108,10 @@ def test_commands(sides, role):
         if "reset" not in name:
             own, wanted = ours.get(f"/commands/{name}"), theirs.get(f"/commands/{name}")
             assert json_shape(own.json) == json_shape(wanted.json), name
-            for fact in (lambda r: (r.status, r.headers["content-type"]), lambda r: r.json["error"]):
+            for fact in (
+                lambda r: (r.status, r.headers["content-type"]),
+                lambda r: r.json["error"],
+            ):
                 assert fact(own) == fact(wanted), name
             assert own.json["command"] == wanted.json["command"]
 
