@@ -49,13 +49,16 @@ pub fn load(directory: &Directory, file: &DataFile) -> Result<Snapshot> {
         loader.finish(file.zxid).map_err(|error| StorageError::damaged(&file.path, 0, error))?;
     // After a SNAP, ZooKeeper may name a transaction from before it.
     let trailer = trailer.filter(|trailer| trailer.zxid >= file.zxid.max(Zxid(1)));
+    // ZooKeeper's walk can catch a part of the transaction after the one whose digest it stores.
+    let has_late_nodes = database.fuzzy_until > file.zxid;
     if let Some(trailer) = trailer {
         database.fuzzy_until = trailer.zxid;
     }
-    let has_other_digest = trailer.is_some_and(|trailer| {
-        (trailer.zxid, trailer.version) == (file.zxid, DIGEST_VERSION)
-            && trailer.digest != database.tree.digest()
-    });
+    let has_other_digest = !has_late_nodes
+        && trailer.is_some_and(|trailer| {
+            (trailer.zxid, trailer.version) == (file.zxid, DIGEST_VERSION)
+                && trailer.digest != database.tree.digest()
+        });
     Ok(Snapshot { database, end: trailer.map(|trailer| trailer.zxid), has_other_digest })
 }
 

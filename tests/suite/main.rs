@@ -4,6 +4,7 @@ mod clients;
 mod fixtures;
 mod lifecycle;
 mod mutation;
+mod offline;
 mod simulation;
 mod storage;
 mod support;

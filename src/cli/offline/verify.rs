@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::output::{self, Format, Printable};
 use super::overheard::overhear;
 use super::place::Place;
-use crate::storage::{Directory, Finding, Recovered, Rights, Storage, Verification};
+use crate::storage::{Directory, Finding, Recovered, Rights, Storage, StorageError, Verification};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -22,16 +22,14 @@ pub struct Options {
 #[derive(Serialize)]
 pub struct Examination {
     /// None if only a start was tried.
-    pub files: Option<Verification>,
-    pub recovery: Option<Recovery>,
-    /// Why a server would not start from this directory.
-    pub refusal: Option<Finding>,
+    files: Option<Verification>,
+    recovery: Option<Recovery>,
     /// What a start would log.
-    pub start_log: Vec<String>,
+    start_log: Vec<String>,
 }
 
 #[derive(Serialize)]
-pub struct Recovery {
+struct Recovery {
     zxid: String,
     nodes: usize,
     sessions: usize,
@@ -46,6 +44,8 @@ pub struct Recovery {
 #[derive(Serialize)]
 struct Report {
     sound: bool,
+    /// Why a server would not start from this directory.
+    refusal: Option<Finding>,
     #[serde(flatten)]
     examination: Examination,
 }
@@ -61,15 +61,16 @@ pub fn run(Options { place, format }: Options) -> Result<ExitCode> {
         "{} holds no snapshot and no log",
         config.storage.data_dir.display()
     );
-    let examination = Examination::new(directory, true);
-    let sound = examination.refusal.is_none() && examination.faults().is_empty();
-    output::report(format, &Report { sound, examination })?;
+    let (examination, refusal) = Examination::new(directory, true);
+    let sound = refusal.is_none()
+        && examination.files.as_ref().is_some_and(|files| files.faults.is_empty());
+    output::report(format, &Report { sound, refusal: refusal.map(Finding::from), examination })?;
     Ok(if sound { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
 impl Examination {
-    /// `directory` must be frozen, since the server's own start-up runs on it.
-    pub fn new(directory: Directory, reads_all: bool) -> Self {
+    /// `directory` must be frozen, since the server's own start-up runs on it. Also gives its refusal.
+    pub fn new(directory: Directory, reads_all: bool) -> (Self, Option<StorageError>) {
         let (to_verify, to_recover) = directory.reading_estimates().unwrap_or_default();
         let bar = output::progress(to_recover + if reads_all { to_verify } else { 0 });
         let directory = output::watched(directory, &bar);
@@ -78,13 +79,9 @@ impl Examination {
         let mut start_log = Vec::new();
         let (recovery, refusal) = match overhear(&mut start_log, || Storage::open(directory)) {
             Ok((_, recovered)) => (Some(recovered.into()), None),
-            Err(error) => (None, Some(error.into())),
+            Err(error) => (None, Some(error)),
         };
-        Self { files, recovery, refusal, start_log }
-    }
-
-    pub fn faults(&self) -> &[Finding] {
-        self.files.as_ref().map_or(&[], |files| &files.faults)
+        (Self { files, recovery, start_log }, refusal)
     }
 }
 
@@ -141,7 +138,7 @@ impl fmt::Display for Examination {
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.examination.fmt(f)?;
-        match &self.examination.refusal {
+        match &self.refusal {
             Some(refusal) => write!(f, "Recovery would fail: {}", Printable(refusal)),
             None if self.sound => f.write_str("No fault was found."),
             None => f.write_str("The directory has faults, though a server would start."),

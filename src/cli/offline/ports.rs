@@ -1,0 +1,71 @@
+//! Whether a server could listen where its settings say. Each port is held for an instant.
+
+use std::io::ErrorKind;
+
+use tokio::net::TcpListener;
+
+use crate::config::{Config, Endpoint};
+use crate::net::listen;
+use crate::server::ServerError;
+
+/// Holds the ports until it is dropped, so that two settings for one port collide.
+#[derive(Default)]
+pub struct Ports {
+    held: Vec<TcpListener>,
+    pub warnings: Vec<String>,
+}
+
+impl Ports {
+    pub async fn try_clients(&mut self, config: &Config) -> Result<(), ServerError> {
+        for endpoint in config.client.listen.iter().chain(&config.security.secure_listen) {
+            self.try_one("clients", endpoint).await?;
+        }
+        Ok(())
+    }
+
+    /// A member starts if it has one election port, and waits for the other ports.
+    pub async fn try_peers(&mut self, config: &Config) -> Result<(), ServerError> {
+        let Some(ensemble) = &config.ensemble else { return Ok(()) };
+        let Some(own) = ensemble.membership.member(config.server_id) else { return Ok(()) };
+        let bound = |Endpoint { host, port }| {
+            Endpoint::new(if ensemble.listen_on_all_ips { "0.0.0.0" } else { &host }, port)
+        };
+        let mut failures = Vec::new();
+        for endpoint in own.election_endpoints() {
+            failures.extend(self.try_one("votes", &bound(endpoint)).await.err());
+        }
+        if failures.len() == own.addresses.len() && ensemble.bind_retries > 0 {
+            return Err(failures.remove(0));
+        }
+        for endpoint in own.quorum_endpoints().into_iter().filter(|_| !own.observer) {
+            failures.extend(self.try_one("followers", &bound(endpoint)).await.err());
+        }
+        self.warnings
+            .extend(failures.iter().map(|failure| format!("{failure}; it would keep trying")));
+        Ok(())
+    }
+
+    async fn try_one(
+        &mut self,
+        what: &'static str,
+        endpoint: &Endpoint,
+    ) -> Result<(), ServerError> {
+        let is_ours =
+            |held: &TcpListener| held.local_addr().is_ok_and(|at| at.port() == endpoint.port);
+        match listen(endpoint, None).await {
+            Ok(listener) => self.held.push(listener),
+            // Most likely by the server that is to be replaced.
+            Err(cause)
+                if cause.kind() == ErrorKind::AddrInUse && !self.held.iter().any(is_ours) =>
+            {
+                self.warnings.push(format!(
+                    "{endpoint} ({what}) is in use; whatever listens there must stop before Rookery starts"
+                ));
+            }
+            Err(cause) => {
+                return Err(ServerError::Listen { what, endpoint: endpoint.clone(), cause });
+            }
+        }
+        Ok(())
+    }
+}
