@@ -90,7 +90,7 @@ fn with_myid(scratch: &Scratch) {
 fn it_agrees_with_the_server_on_settings_and_ports() {
     judge(&[
         (0, "", |_| {}),
-        (0, "ticktime=1 serverCnxnFactory=x", |_| {}),
+        (0, "ticktime=1 flushDelay=5", |_| {}),
         (2, "tickTime=soon", |_| {}),
         (2, "-Djute.maxbuffer=much", |_| {}),
         (2, "authProvider.1=com.example.Provider", |_| {}),

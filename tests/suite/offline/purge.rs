@@ -10,7 +10,7 @@ use crate::support::requests::*;
 fn history(data: &[u8]) -> Ledger {
     let mut ledger = Ledger::new(config());
     for _ in 0..5 {
-        (0..2).for_each(|_| drop(ledger.write(&set("/", data))));
+        (0..2).for_each(|_| ledger.write(&set("/", data)));
         ledger.storage.roll().unwrap();
         ledger.snapshot();
     }

@@ -3,6 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use rookery::proto::Zxid;
+use rookery::storage::{Directory, Rights, Storage};
 use serde_json::json;
 
 use super::*;
@@ -55,11 +56,13 @@ fn each_fault_is_named_even_where_recovery_would_not_look() {
         bytes[offsets[3] + 20] ^= 1;
         bytes[offsets[9]..offsets[12]].fill(0);
     });
-    scratch.tamper("snapshot.0", |bytes| bytes[20..24].fill(0x7f));
+    // A byte of the last stat. The first of three seals, 67 bytes from the end, covers it.
+    let seal = scratch.file("snapshot.0").metadata().unwrap().len() as usize - 67;
+    scratch.tamper("snapshot.0", |bytes| bytes[seal - 20] ^= 1);
     let report = verified(&scratch);
     assert_eq!(
         places(&report, "faults"),
-        json!([["snapshot.0", 32], ["log.1", offsets[3]], ["log.1", offsets[9]]]),
+        json!([["snapshot.0", seal], ["log.1", offsets[3]], ["log.1", offsets[9]]]),
         "{report}"
     );
     assert_eq!(json!([report["sound"], report["recovery"]["zxid"]]), json!([false, "0x5b"]));
@@ -127,6 +130,22 @@ fn epochs_must_cover_the_history() {
         fs::write(scratch.file(name), text).unwrap();
         assert_eq!(places(&verified(&scratch), "faults"), json!([[name, offset]]));
     }
+}
+
+#[test]
+fn what_is_written_or_purged_after_the_first_look_is_not_seen() {
+    let scratch = Scratch::copy_of("3.9");
+    let (offsets, whole) = (scratch.offsets("log.2e"), fs::read(scratch.file("log.2e")).unwrap());
+    scratch.tamper("log.2e", |bytes| bytes[offsets[10]..].fill(0));
+    let mut config = config();
+    (config.storage.data_dir, config.storage.log_dir) = (scratch.path(""), scratch.path(""));
+    let directory = Directory::frozen(&config, Rights::Checked);
+    // As a reader sees a log whose writer overtakes it.
+    scratch.tamper("log.2e", |bytes| bytes[offsets[12]..].copy_from_slice(&whole[offsets[12]..]));
+    ["snapshot.0", "snapshot.2d", "log.1"].iter().for_each(|name| scratch.remove(name));
+    let found = directory.verify().unwrap();
+    assert_eq!((found.transactions, found.faults, found.warnings), (0x37, vec![], vec![]));
+    assert_eq!(Storage::open(directory).unwrap().1.database.last_zxid, Zxid(0x37));
 }
 
 #[test]
