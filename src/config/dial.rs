@@ -44,7 +44,7 @@ impl DialSettings {
         file: Option<&Path>,
         env: impl Fn(&str) -> Option<String>,
     ) -> Result<Self, ConfigError> {
-        let Flags { mut entries, error, .. } = client_flags(defines, env);
+        let Flags { mut entries, error, .. } = Flags::collect_from(&VARIABLES, defines, env);
         error.map_or(Ok(()), Err)?;
         entries.extend(file.map(syntax::read_properties).transpose()?.unwrap_or_default());
         let given = Given(entries);
@@ -62,11 +62,6 @@ impl DialSettings {
             warnings: tls.warnings,
         })
     }
-}
-
-fn client_flags(defines: &[String], env: impl Fn(&str) -> Option<String>) -> Flags {
-    let both = VARIABLES.map(|name| env(name).unwrap_or_default()).join(" ");
-    Flags::collect(defines, |name| (name == "JVMFLAGS").then(|| both.clone()))
 }
 
 /// Of two entries for one key, the later wins. Keys for other programs are never looked at.

@@ -19,9 +19,18 @@ pub struct Flags {
 impl Flags {
     /// Gathers `name=value` definitions. The command line wins over the environment.
     pub fn collect(command_line_defines: &[String], env: impl Fn(&str) -> Option<String>) -> Self {
+        Self::collect_from(&VARIABLES, command_line_defines, env)
+    }
+
+    /// Later variables win over earlier ones.
+    pub(super) fn collect_from(
+        variables: &[&'static str],
+        command_line_defines: &[String],
+        env: impl Fn(&str) -> Option<String>,
+    ) -> Self {
         let has_sourced_scripts = env("ROOKERY_ENV_SOURCED").is_some();
         let mut flags = Self { has_sourced_scripts, ..Self::default() };
-        for variable in VARIABLES {
+        for &variable in variables {
             if let Some(text) = env(variable) {
                 flags.read_variable(variable, &text);
             }

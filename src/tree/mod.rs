@@ -24,7 +24,7 @@ pub use acl::Acl;
 pub use census::{Census, Subtree};
 pub use database::{Database, Observer, Outcome, Unobserved};
 pub use image::{ImageError, ImageLoader, ImagePart, ImageReader};
-pub use quota::{QuotaState, Usage};
+pub use quota::{Figures, LIMITS as QUOTA_LIMITS, QuotaState, STATS as QUOTA_STATS, Usage};
 pub use walk::{TreeReplaced, Walk};
 
 use crate::jute::Nullable;

@@ -7,8 +7,8 @@ use super::Tree;
 use crate::jute::Nullable;
 use crate::proto::path;
 
-const LIMITS: &[u8] = b"zookeeper_limits";
-const STATS: &[u8] = b"zookeeper_stats";
+pub const LIMITS: &[u8] = b"zookeeper_limits";
+pub const STATS: &[u8] = b"zookeeper_stats";
 
 /// An amount of nodes and of data, or a change in them.
 #[derive(Clone, Copy, Debug)]
@@ -35,10 +35,10 @@ pub struct Excess<'a> {
 
 /// The text of a limits or stats node. What is absent or unreadable counts as -1, for unset.
 #[derive(Default)]
-struct Figures(BTreeMap<String, i64>);
+pub struct Figures(BTreeMap<String, i64>);
 
 impl Figures {
-    fn parse(data: Nullable) -> Self {
+    pub fn parse(data: Nullable) -> Self {
         let figure = |pair: &str| {
             let mut parts = pair.split('=');
             Some((parts.next()?.to_owned(), parts.next()?.parse().ok()?))
@@ -47,8 +47,16 @@ impl Figures {
         Self(text.split([',', ';']).filter_map(figure).collect())
     }
 
-    fn get(&self, name: &str) -> i64 {
+    pub fn get(&self, name: &str) -> i64 {
         self.0.get(name).copied().unwrap_or(-1)
+    }
+
+    pub fn set(&mut self, name: &str, value: i64) {
+        self.0.insert(name.to_owned(), value);
+    }
+
+    pub fn text(&self) -> String {
+        self.text_with(Usage { count: self.get("count"), bytes: self.get("bytes") })
     }
 
     fn text_with(&self, Usage { count, bytes }: Usage) -> String {
