@@ -100,12 +100,16 @@ impl Round<'_> {
     }
 
     fn explain(&self, error: &io::Error) -> String {
-        let mismatch = if self.dialler.uses_tls() { "has no TLS there" } else { "expects TLS" };
+        let mismatch =
+            if self.dialler.uses_tls() { "no TLS on this port" } else { "only TLS on this port" };
         match error.kind() {
             io::ErrorKind::TimedOut => "no answer in time".into(),
+            io::ErrorKind::InvalidData if !self.dialler.uses_tls() => {
+                format!("{error}; the server may expect TLS")
+            }
             _ if wire::is_closure(error) => format!(
-                "the server closed the connection; it may have no quorum, too many clients, or \
-                 it {mismatch}"
+                "the server closed the connection; it may have no quorum, too many clients, \
+                 or {mismatch}"
             ),
             _ => error.to_string(),
         }

@@ -1,5 +1,6 @@
 //! A client's settings, from the places and under the names that ZooKeeper's Java client has.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::Duration;
 
@@ -96,7 +97,8 @@ impl Given {
 
     /// Judges some entries by the server's table. A client's file has the prefix, unlike zoo.cfg.
     fn shared_with_servers(&self, wanted: impl Fn(&str) -> bool) -> Result<Settings, ConfigError> {
-        let entries = self.0.iter().filter(|entry| wanted(&entry.key)).map(|entry| {
+        let winners: BTreeMap<_, _> = self.0.iter().map(|entry| (&entry.key, entry)).collect();
+        let entries = winners.into_values().filter(|entry| wanted(&entry.key)).map(|entry| {
             let key = entry.key.strip_prefix(PREFIX).filter(|_| !entry.origin.is_flag());
             Entry::new(key.unwrap_or(&entry.key), &entry.value, entry.origin.clone())
         });

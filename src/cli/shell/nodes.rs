@@ -59,7 +59,7 @@ pub fn get(job: &mut Job) -> Outcome {
     match (job.arguments.has("x"), job.arguments.has("b")) {
         (true, _) => job.console.out(render::hex_dump(data)),
         (_, true) => job.console.out(BASE64.encode(data)),
-        _ => job.console.out(String::from_utf8_lossy(data)),
+        _ => job.console.out(render::text(data)),
     }
     job.print_stat_if_asked(&node.stat);
     Ok(())

@@ -39,6 +39,18 @@ pub fn list(items: &[String]) -> String {
     format!("[{}]", items.join(", "))
 }
 
+/// Decodes as Java does, which replaces an encoded surrogate once, and not byte by byte.
+pub fn text(mut data: &[u8]) -> String {
+    let mut text = String::new();
+    while let Some(at) = data.windows(2).position(|pair| matches!(pair, [0xed, 0xa0..=0xbf])) {
+        text += &String::from_utf8_lossy(&data[..at]);
+        text.push(char::REPLACEMENT_CHARACTER);
+        let ([0x80..=0xbf, rest @ ..] | rest) = &data[at + 2..];
+        data = rest;
+    }
+    text + &String::from_utf8_lossy(data)
+}
+
 pub fn hex_dump(data: &[u8]) -> String {
     const WIDTH: usize = 16;
     if data.is_empty() {
