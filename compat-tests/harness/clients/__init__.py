@@ -1,0 +1,1 @@
+"""Stock clients, and the test suites that come with them."""
