@@ -1,4 +1,4 @@
-"""The everyday jobs work with kazoo."""
+"""What recipes rely on holds when kazoo clients race. The recipes are in the examples suite."""
 
 import queue
 import threading
@@ -7,11 +7,9 @@ from contextlib import ExitStack
 
 import pytest
 from kazoo.client import KazooClient
-from kazoo.exceptions import BadVersionError, NodeExistsError
+from kazoo.exceptions import NodeExistsError
 
-from harness.client import Client
-from harness.requests import Flags, create
-from harness.waiting import PATIENCE_SECONDS, wait_until
+from harness.waiting import PATIENCE_SECONDS
 
 RIVALS = 5
 
@@ -55,45 +53,6 @@ def race(clients, job):
         pool.shutdown(wait=False)
 
 
-def test_watched_configuration(connect):
-    writer, seen = connect(), queue.Queue()
-    connect().DataWatch("/config", lambda data, stat: seen.put((data, stat and stat.version)))
-    assert take(seen) == (None, None)
-    writer.create("/config", b"v0")
-    assert take(seen) == (b"v0", 0)
-    for version in range(1, 4):
-        writer.set("/config", b"v%d" % version, version - 1)
-        assert take(seen) == (b"v%d" % version, version)
-    with pytest.raises(BadVersionError):
-        writer.set("/config", b"stale", 0)
-    writer.delete("/config")
-    assert take(seen) == (None, None)
-
-
-def test_naming_with_sequential_nodes(rivals):
-    rivals[0].create("/names")
-    batches = race(rivals, lambda c: [c.create("/names/n", sequence=True) for _ in range(20)])
-    assert all(batch == sorted(batch) for batch in batches)
-    names = sorted(name for batch in batches for name in batch)
-    assert names == [f"/names/n{number:010}" for number in range(20 * RIVALS)]
-
-
-def test_service_registry(connect, shared_server):
-    watcher, polite, seen = connect(), connect(), queue.Queue()
-    watcher.create("/services")
-    watcher.ChildrenWatch("/services", lambda names: seen.put(sorted(names)))
-    assert take(seen) == []
-    polite.create("/services/polite", b"127.0.0.1:80", ephemeral=True)
-    assert take(seen) == ["polite"]
-    assert watcher.get("/services/polite")[1].ephemeralOwner == polite.client_id[0]
-    with Client(shared_server, timeout=4000) as crashing:
-        crashing.must(create("/services/crashing", flags=Flags.EPHEMERAL))
-        assert take(seen) == ["crashing", "polite"]
-    assert take(seen) == ["polite"]
-    polite.stop()
-    assert take(seen) == []
-
-
 def test_a_lock_wakes_only_the_next_waiter(rivals):
     nodes = [c.create("/queue/n", ephemeral=True, sequence=True, makepath=True) for c in rivals]
     woken = queue.Queue()
@@ -104,38 +63,6 @@ def test_a_lock_wakes_only_the_next_waiter(rivals):
         assert take(woken) == (place, "DELETED")
         assert f"/queue/{min(rivals[place].get_children('/queue'))}" == nodes[place]
         assert woken.empty()
-
-
-def test_a_lock_excludes(rivals):
-    rivals[0].create("/counter", b"0")
-
-    def count(client):
-        for _ in range(10):
-            with client.Lock("/lock"):
-                client.set("/counter", b"%d" % (int(client.get("/counter")[0]) + 1))
-
-    race(rivals, count)
-    assert int(rivals[0].get("/counter")[0]) == 10 * RIVALS
-
-
-def test_leader_election(connect, rivals):
-    leaders = queue.Queue()
-    ballot = connect().Election("/election")
-
-    def stand(client, name):
-        # Unlike Election.run, this keeps the office until the session ends.
-        if client.Election("/election", name).lock.acquire():
-            leaders.put(name)
-
-    names = [f"candidate-{n}" for n in range(RIVALS)]
-    for place, (client, name) in enumerate(zip(rivals, names, strict=True), start=1):
-        threading.Thread(target=stand, args=(client, name), daemon=True).start()
-        wait_until(lambda place=place: ballot.contenders() == names[:place], f"{name} to stand")
-    for place, client in enumerate(rivals):
-        assert take(leaders) == names[place]
-        assert ballot.contenders() == names[place:]
-        assert leaders.empty()
-        client.stop()
 
 
 def test_one_winner_among_racing_creates(rivals):
