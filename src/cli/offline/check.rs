@@ -91,6 +91,7 @@ impl Report {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let mut ports = Ports::default();
         self.step(|| runtime.block_on(ports.try_clients(config)));
+        let http_ports = runtime.block_on(ports.try_http(&config.admin));
         let peer_ports = runtime.block_on(ports.try_peers(config));
         self.warnings.append(&mut ports.warnings);
         drop(ports);
@@ -99,6 +100,7 @@ impl Report {
         if let Some(ensemble) = &config.ensemble {
             self.step(|| PeerGate::load(config, ensemble).map(drop));
         }
+        self.step(|| http_ports);
         self.read_certificates(config);
 
         let (data, refusal) = Examination::new(Directory::frozen(config, Rights::Checked), !quick);

@@ -4,7 +4,7 @@ use std::io::ErrorKind;
 
 use tokio::net::TcpListener;
 
-use crate::config::{Config, Endpoint};
+use crate::config::{AdminConfig, Config, Endpoint};
 use crate::net::listen;
 use crate::server::ServerError;
 
@@ -21,6 +21,19 @@ impl Ports {
             self.try_one("clients", endpoint).await?;
         }
         Ok(())
+    }
+
+    pub async fn try_http(&mut self, config: &AdminConfig) -> Result<(), ServerError> {
+        if let Some(endpoint) = &config.listen {
+            match self.try_one("the AdminServer", endpoint).await {
+                Err(error) if !config.is_port_chosen => {
+                    self.warnings.push(format!("{error}; it would go on without"));
+                }
+                tried => tried?,
+            }
+        }
+        let Some(endpoint) = &config.metrics_listen else { return Ok(()) };
+        self.try_one("Prometheus", endpoint).await
     }
 
     /// A member starts if it has one election port, and waits for the other ports.

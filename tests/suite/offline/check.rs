@@ -18,6 +18,10 @@ const MEMBER: &str = "standaloneEnabled=false initLimit=5 syncLimit=5 server.1={
 const TLS: &str = "client.portUnification=true ssl.keyStore.location={tls}/ec.p12 \
     ssl.keyStore.password=test-password ssl.trustStore.location={tls}/ca.pem";
 
+const ADMIN: &str = "admin.enableServer=true admin.serverAddress={host} admin.serverPort={a}";
+const METRICS: &str = "metricsProvider.httpHost={host} metricsProvider.httpPort={b} \
+    metricsProvider.className=org.apache.zookeeper.metrics.prometheus.PrometheusMetricsProvider";
+
 type Preparation = fn(&Scratch);
 
 /// Writes a zoo.cfg with these settings, and gives the arguments for it.
@@ -26,6 +30,7 @@ fn set_up(scratch: &Scratch, settings: &str) -> String {
     let [a, b] = ports.map(|listener| listener.local_addr().unwrap().port().to_string());
     let base = "dataDir=. clientPort=0 clientPortAddress={host} admin.enableServer=false";
     let all = format!("{base} {settings}").replace("{member}", MEMBER).replace("{secure}", TLS);
+    let all = all.replace("{admin}", ADMIN).replace("{metrics}", METRICS);
     let (flags, lines): (Vec<_>, Vec<_>) =
         all.split_whitespace().partition(|word| word.starts_with("-D"));
     let text = lines.join("\n").replace("{host}", HOST).replace("{a}", &a).replace("{b}", &b);
@@ -100,6 +105,9 @@ fn it_agrees_with_the_server_on_settings_and_ports() {
         (2, "{member}", |scratch| put(scratch, "myid", "2")),
         (14, "{member} clientPort={b} electionPortBindRetry=1", with_myid),
         (0, "{member} clientPort={a}", with_myid),
+        (0, "{admin} {metrics}", |_| {}),
+        (4, "{admin} clientPort={a}", |_| {}),
+        (1, "{metrics} clientPort={b}", |_| {}),
         (1, "{secure} clientPort={a} secureClientPort={a} secureClientPortAddress={host}", |_| {}),
     ]);
 }
@@ -115,6 +123,8 @@ fn it_agrees_with_the_server_on_key_stores_and_logins() {
         (2, "{secure} ssl.trustStore.location=absent", |_| {}),
         (2, "{member} sslQuorum=true", with_myid),
         (0, "sslQuorum=true", |_| {}),
+        (2, "{admin} admin.forceHttps=true", |_| {}),
+        (0, "{admin} admin.forceHttps=true ssl.quorum.keyStore.location={tls}/server.pem", |_| {}),
         (0, LOGIN, |scratch| put(scratch, "jaas", JAAS)),
         (2, LOGIN, |scratch| put(scratch, "jaas", "Server {")),
         (2, LOGIN, |_| {}),
