@@ -15,6 +15,7 @@ use super::tls::TlsSettings;
 /// In rising order of precedence.
 const VARIABLES: [&str; 2] = ["CLIENT_JVMFLAGS", "JVMFLAGS"];
 const PREFIX: &str = "zookeeper.";
+const SASL_FILES: [&str; 2] = ["java.security.auth.login.config", "java.security.krb5.conf"];
 
 #[derive(Clone, Debug)]
 pub struct DialSettings {
@@ -51,16 +52,17 @@ impl DialSettings {
         let given = Given(entries);
 
         let is_secure = given.switch("client.secure", false)?;
-        let tls = given.shared_with_servers(|key| {
-            is_secure && key.starts_with("zookeeper.ssl.") && !key.contains(".quorum.")
+        let shared = given.shared_with_servers(|key| {
+            SASL_FILES.contains(&key)
+                || is_secure && key.starts_with("zookeeper.ssl.") && !key.contains(".quorum.")
         })?;
         let request_timeout = given.parsed("request.timeout", "a number of milliseconds")?;
         Ok(Self {
-            tls: is_secure.then(|| TlsSettings::for_clients(&tls)),
-            login: given.switch("sasl.client", true)?.then(|| given.login()).transpose()?,
+            tls: is_secure.then(|| TlsSettings::for_clients(&shared)),
+            login: given.switch("sasl.client", true)?.then(|| given.login(&shared)).transpose()?,
             request_timeout: request_timeout.filter(|&ms| ms > 0).map(Duration::from_millis),
             restores_watches: !given.switch("disableAutoWatchReset", false)?,
-            warnings: tls.warnings,
+            warnings: shared.warnings,
         })
     }
 }
@@ -105,9 +107,8 @@ impl Given {
         Settings::new("client settings".to_owned(), entries.collect(), true)
     }
 
-    fn login(&self) -> Result<LoginSettings, ConfigError> {
-        let mut sasl =
-            SaslSettings::read(&self.shared_with_servers(|key| key.starts_with("java.security."))?);
+    fn login(&self, shared: &Settings) -> Result<LoginSettings, ConfigError> {
+        let mut sasl = SaslSettings::read(shared);
         let flags = self.0.iter().filter(|entry| entry.origin.is_flag());
         sasl.properties = flags.map(|flag| (flag.key.clone(), Secret::new(&flag.value))).collect();
 

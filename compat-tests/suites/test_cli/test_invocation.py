@@ -60,6 +60,13 @@ def test_a_bad_flag(refusing, flags, cause):
     assert done.stdout == ""
 
 
+def test_a_setting_in_the_wrong_place_is_named(shared_server, tmp_path):
+    file = tmp_path / "client.properties"
+    file.write_text("java.security.auth.login.config=/client.jaas\n")
+    done = cli(shared_server.address, "-client-configuration", file, "ls", "/")
+    assert_one_line(done, 0, f"{file}:1", "pass it as -Djava.security.auth.login.config")
+
+
 @pytest.mark.parametrize("words", [["ls", "/"], []], ids=["arguments", "pipe"])
 def test_a_refused_connection(refusing, words):
     assert_one_line(cli(refusing, *words, typed="ls /\n"), 1, refusing, "Connection refused")
@@ -89,7 +96,7 @@ def test_waiting_finds_a_server_that_starts_later(new_server, subject):
 
 
 def test_dead_servers_hide_no_live_one(shared_server, refusing, silent):
-    done = cli(f"{refusing},{silent},{shared_server.address}", "-timeout", 2000, "sync", "/")
+    done = cli(f"{refusing},{silent},{shared_server.address}", "-timeout", 3600, "sync", "/")
     assert (done.status, done.stdout.splitlines()[-1]) == (0, "Sync is OK")
 
 

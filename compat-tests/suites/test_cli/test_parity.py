@@ -60,9 +60,16 @@ def fresh(new_server, any_server):
 
 @pytest.mark.parametrize("name", SCRIPTS)
 def test_a_piped_script(fresh, name):
-    # Nothing orders zkCli's last event and its exit.
-    commands = script(name) + ["printwatches off", "get /missing"] * (name == "corners")
-    assert_same(*(zkcli.run(fresh(), commands, program()) for program in PROGRAMS))
+    assert_same(*(zkcli.run(fresh(), script(name), program()) for program in PROGRAMS))
+
+
+@pytest.mark.parametrize(
+    "program", [zkcli.rookery, pytest.param(zkcli.stock, marks=pytest.mark.full)]
+)
+def test_the_last_piped_command_gives_the_exit_status(shared_server, program):
+    scripts = {"get /missing\nsync /\n": 0, "get /missing\nquit\nsync /\n": 1, "nonesuch": 127}
+    command = [*program(), "-server", shared_server.address]
+    assert {typed: zkcli.once(command, typed).status for typed in scripts} == scripts
 
 
 def test_a_chroot(fresh):
@@ -126,4 +133,5 @@ def test_reconfig(new_cluster, any_server, open_shell, tmp_path):
     commands = ["config", "config -c", "printwatches off"]
     ours, theirs = (zkcli.run(leader, commands, program()) for program in PROGRAMS)
     assert ours[1] == theirs[1]
-    assert sorted(re.split(r"[\s,]", ours[2].stdout)) == sorted(re.split(r"[\s,]", theirs[2].stdout))
+    our_words, their_words = (re.split(r"[\s,]", each[2].stdout) for each in (ours, theirs))
+    assert sorted(our_words) == sorted(their_words)

@@ -57,7 +57,9 @@ def test_another_member_takes_over_identity_and_watches(new_cluster, any_server,
         assert shell.type("get /mine").stdout.startswith("private\n")
 
         other.run(create(f"/jail{path}") for path in ("/absent", "/parent/a", "/tree/a"))
-        other.run(set_data(f"/jail/{name}", b"2") for name in ("data", "lasting", "spent", "removed"))
+        other.run(
+            set_data(f"/jail/{name}", b"2") for name in ("data", "lasting", "spent", "removed")
+        )
     assert events(shell.type("")) == [
         ("NodeChildrenChanged", "/parent"),
         ("NodeCreated", "/absent"),
@@ -92,8 +94,20 @@ def test_a_request_fails_while_no_server_answers(new_server, subject, open_shell
     assert shell.type("ls /").stderr == "KeeperErrorCode = ConnectionLoss for /\n"
     assert "Disconnected type:PersistentWatchRemoved" in shell.type("removewatches / -l").stdout
     server.start()
-    assert "[zookeeper]" in shell.type("ls /").stdout
-    assert events(shell.type("create /unwatched")) == []
+    shell.until("state:SyncConnected")
+    created = shell.type("create /unwatched")
+    assert (events(created), created.stderr) == ([], "Created /unwatched\n")
+
+
+def test_watches_can_be_left_behind(new_server, subject, open_shell):
+    server = new_server(subject).start()
+    shell = open_shell(server.address, properties={"zookeeper.disableAutoWatchReset": "true"})
+    shell.type("ls -w /")
+    server.kill()
+    server.start()
+    shell.until("state:SyncConnected")
+    created = shell.type("create /unwatched")
+    assert (events(created), created.stderr) == ([], "Created /unwatched\n")
 
 
 def test_pings_keep_a_session_that_a_pause_ends(new_server, any_server, open_shell):

@@ -163,8 +163,11 @@ impl Shell {
     pub fn history(&mut self, _: &Arguments) -> Outcome {
         let first = self.history.len().saturating_sub(HISTORY_SHOWN);
         for (number, line) in self.history.iter().enumerate().skip(first) {
-            let line = if words::is_secret(line) { "addauth (hidden)" } else { line };
-            self.console.out(format_args!("{number} - {line}"));
+            if words::is_secret(line) {
+                self.console.out(format_args!("{number} - {} (hidden)", words::split(line)[0]));
+            } else {
+                self.console.out(format_args!("{number} - {line}"));
+            }
         }
         Ok(())
     }

@@ -37,10 +37,11 @@ fn first(text: &str) -> Option<(Option<&str>, &str)> {
 /// Whether a line may hold a password. A mistyped verb counts too.
 pub fn is_secret(line: &str) -> bool {
     let line = line.to_ascii_lowercase();
-    let verb = line.split_ascii_whitespace().next().unwrap_or_default();
-    line.contains("addauth") || strsim::damerau_levenshtein(verb, "addauth") <= 2 || {
-        line.split_ascii_whitespace().skip(1).any(|word| word == "digest")
-    }
+    let words = split(&line);
+    let is_login = |pair: &[String]| pair[0] == "digest" && pair[1].contains(':');
+    line.contains("addauth")
+        || words.first().is_some_and(|verb| strsim::damerau_levenshtein(verb, "addauth") <= 2)
+        || words.windows(2).any(is_login)
 }
 
 #[cfg(test)]
@@ -60,7 +61,7 @@ mod tests {
         {
             assert!(is_secret(line), "{line}");
         }
-        for line in ["addWatch /a", "get /digest", "setAcl /a digest:u:hash:r"] {
+        for line in ["addWatch /a", "set /a digest", "setAcl /a digest:u:hash:r"] {
             assert!(!is_secret(line), "{line}");
         }
     }
