@@ -14,7 +14,7 @@ use super::verify::Examination;
 use crate::cli::server::{BAD_CONFIGURATION, Settings};
 use crate::config::{Config, Effective, EnsembleConfig, FileChange, Loaded};
 use crate::net::{ClientGate, PeerGate, SecurityError};
-use crate::server::ServerError;
+use crate::server::{ServerError, warn_of_open_peer_ports};
 use crate::storage::{Directory, Rights, StorageError};
 use crate::{account, sasl, tls};
 
@@ -102,6 +102,7 @@ impl Report {
         }
         self.step(|| http_ports);
         self.read_certificates(config);
+        overhear(&mut self.warnings, || warn_of_open_peer_ports(config));
 
         let (data, refusal) = Examination::new(Directory::frozen(config, Rights::Checked), !quick);
         self.data = Some(data);
