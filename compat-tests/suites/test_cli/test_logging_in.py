@@ -1,5 +1,7 @@
 """TLS, DIGEST-MD5 and Kerberos, set up as for zkCli."""
 
+import re
+
 import pytest
 
 from harness import zkcli
@@ -50,7 +52,8 @@ def who_am_i(address, properties=None, *flags, program=zkcli.rookery, **variable
 
 def identities(done):
     assert done.status == 0, done
-    return sorted(set(done.stdout.partition("User\n")[2].splitlines()) - {f"ip: {HOST}"})
+    assert f"\nip: {HOST}\n" in done.stdout, done
+    return re.findall(r"^(?:x509|sasl): .*", done.stdout, re.M)
 
 
 def refusal(done):
@@ -104,13 +107,14 @@ def test_digest_md5(with_logins, any_server, tmp_path, open_shell):
     server = with_logins(any_server, jaas.users(alice="hers", bob=PASSWORD), jaas.NO_FIPS)
     sections = {"Client": jaas.user("alice", "hers"), "Other": jaas.user("bob", "${secret}")}
     named = jaas.write(tmp_path, **sections) | {"secret": PASSWORD}
+    assert identities(who_am_i(server.address, named)) == ["sasl: alice"]
     ours, theirs = (
-        who_am_i(server.address, named | jaas.NO_FIPS, program=program)
+        zkcli.run(server, ["whoami", "printwatches off"], program(named | jaas.NO_FIPS))
         for program in (zkcli.rookery, zkcli.stock)
     )
-    assert identities(ours) == ["sasl: alice"]
-    # Nothing orders zkCli's events and its results.
-    assert sorted(ours.stdout.split("\n")) == sorted(theirs.stdout.split("\n"))
+    # Nothing orders zkCli's login and its greeting.
+    assert sorted(ours[0].stdout.split("\n")) == sorted(theirs[0].stdout.split("\n"))
+    assert ours[1:] == theirs[1:]
 
     other = named | {"zookeeper.sasl.clientconfig": "Other"}
     assert identities(who_am_i(server.address, other)) == ["sasl: bob"]
