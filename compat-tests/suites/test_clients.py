@@ -135,8 +135,11 @@ def test_watches_across_a_reconnect(connect, ensemble):
         client.must("watch-children", f"{home}/parent")
         client.pause()
 
-    # Every server drops its clients for an election, so these changes find none connected.
-    ensemble.leader().kill()
+    # Every connection breaks, and the old leader stays down.
+    followers = ensemble.in_mode("follower")
+    for server in ensemble.servers:
+        server.kill()
+    ensemble.start(*followers)
     with replicas.session(ensemble.leader()) as writer:
         for _, home in clients:
             writer.run([set_data(f"{home}/changed", b"y"), delete(f"{home}/deleted")])

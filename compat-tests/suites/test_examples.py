@@ -58,6 +58,12 @@ def skip_to(program, line):
         pass
 
 
+def break_connections(ensemble):
+    for server in ensemble.servers:
+        server.kill()
+    ensemble.start()
+
+
 def test_configuration(start, ensemble):
     watcher = start("configuration", "colour")
     assert watcher.read() == "colour is unset"
@@ -141,7 +147,7 @@ def test_lock(start, await_children):
 def test_a_lock_holder_stops_its_command_when_cut_off(start, ensemble):
     holder = start("lock", "sh", "-c", "echo holding; read -r _")
     assert holder.read() == "holding"
-    ensemble.leader().kill()
+    break_connections(ensemble)
     assert holder.wait() != 0
     assert start("lock", "echo", "next").finish() == ["next"]
 
@@ -157,6 +163,6 @@ def test_election(start, ensemble, await_children):
     assert first.interrupt() == INTERRUPTED
     assert second.read() == "b is master"
     assert third.is_silent()
-    ensemble.leader().kill()
+    break_connections(ensemble)
     assert (second.wait(), "lost touch" in second.errors()) == (1, True)
     assert third.read() == "c is master"
