@@ -20,7 +20,7 @@ RECIPES = [
 
 @pytest.fixture(scope="module")
 def contest():
-    pom = software.ROOT / "compat-tests" / "clients" / "curator.xml"
+    pom = software.ROOT / "compat-tests" / "clients" / "curator.pom.xml"
     jars = software.maven_jars("curator", pom, {"zookeeper.version": software.REFERENCE_RELEASE})
     class_path = software.compiled(jars, *sorted(software.PROGRAMS.glob("curator/*.java")))
     return [*software.jvm(class_path), "-Dorg.slf4j.simpleLogger.defaultLogLevel=error", "Contest"]

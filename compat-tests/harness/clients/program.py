@@ -6,11 +6,10 @@ import signal
 import subprocess
 import threading
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
-from harness.waiting import PATIENCE_SECONDS
+from harness.waiting import PATIENCE_SECONDS, wait_until
 
 
 class Program:
@@ -39,9 +38,10 @@ class Program:
         return self
 
     def __exit__(self, *_: object) -> None:
-        with suppress(ProcessLookupError):
+        # Only this reaps the process, so until now no other can have taken its id.
+        if self._process.returncode is None:
             os.killpg(self._process.pid, signal.SIGKILL)
-        self._process.wait()
+            self._process.wait()
 
     def __str__(self) -> str:
         return self._log.stem
@@ -79,19 +79,22 @@ class Program:
         print(line, file=self._process.stdin, flush=True)
 
     def pause(self) -> None:
-        self._process.send_signal(signal.SIGSTOP)
+        os.kill(self._process.pid, signal.SIGSTOP)
         os.waitid(os.P_PID, self._process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
 
     def resume(self) -> None:
-        self._process.send_signal(signal.SIGCONT)
+        os.kill(self._process.pid, signal.SIGCONT)
 
     def interrupt(self) -> int:
         """Presses Ctrl-C, and returns the exit status."""
-        self._process.send_signal(signal.SIGINT)
+        os.kill(self._process.pid, signal.SIGINT)
         return self.wait()
 
     def wait(self) -> int:
-        return self._process.wait(PATIENCE_SECONDS)
+        """Returns the exit status, or minus the signal that ended it."""
+        options = os.WEXITED | os.WNOHANG | os.WNOWAIT
+        end = wait_until(lambda: os.waitid(os.P_PID, self._process.pid, options), f"{self} to end")
+        return end.si_status if end.si_code == os.CLD_EXITED else -end.si_status
 
     def finish(self, patience: float = PATIENCE_SECONDS) -> list[str]:
         """Ends its input, and returns the unread lines once it has exited with success."""
