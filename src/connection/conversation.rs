@@ -6,6 +6,7 @@ use std::net::SocketAddr;
 use bytes::Bytes;
 
 use super::Status;
+use super::hold::Hold;
 use super::meter::Meter;
 use crate::audit;
 use crate::auth::Identities;
@@ -16,7 +17,7 @@ use crate::pipeline::{SessionKind, Shared, State};
 use crate::proto::client::{self, ConnectResponse, EventKind, RequestHeader};
 use crate::proto::{ErrorCode, SessionId, Zxid, op, perm};
 use crate::rate_limit::warn_rarely;
-use crate::session;
+use crate::session::{self, Millis};
 use crate::tree::Acl;
 use crate::watch::WatcherId;
 
@@ -33,6 +34,7 @@ pub enum Phase {
     LoggingIn {
         xid: i32,
     },
+    Held(Hold),
     /// closeSession is under way, and nothing after it counts.
     Leaving,
     Closed,
@@ -67,6 +69,7 @@ pub struct Conversation {
     pub queued_cost: usize,
     pub queued_syncs: usize,
     pub output: Vec<u8>,
+    pub last_sent: Millis,
     pub is_secure: bool,
     pub meter: Meter,
     pub timeout_ms: i32,
@@ -89,6 +92,7 @@ impl Conversation {
             queued_cost: 0,
             queued_syncs: 0,
             output: Vec::new(),
+            last_sent: 0,
             is_secure: false,
             meter: Meter::default(),
             timeout_ms: 0,
@@ -103,6 +107,7 @@ impl Conversation {
             Phase::Greeting | Phase::Connecting { .. } => Status::Opening,
             Phase::Serving | Phase::Leaving => Status::Open,
             Phase::LoggingIn { .. } => Status::LoggingIn,
+            Phase::Held(_) => Status::Held,
             Phase::Closed => Status::Closed,
         }
     }
@@ -112,13 +117,15 @@ impl Conversation {
     }
 
     pub fn needs_waking(&mut self) -> bool {
-        !std::mem::replace(&mut self.is_woken, true) || self.phase == Phase::Closed
+        !std::mem::replace(&mut self.is_woken, true)
+            || matches!(self.phase, Phase::Closed | Phase::Held(_))
     }
 
-    pub fn take_output(&mut self, sent: &mut Vec<u8>) -> Status {
+    pub fn take_output(&mut self, sent: &mut Vec<u8>, now: Millis) -> Status {
         self.is_woken = false;
         self.meter.flush();
-        if !self.output.is_empty() {
+        if !self.output.is_empty() && !matches!(self.phase, Phase::Held(_)) {
+            self.last_sent = now;
             std::mem::swap(&mut self.output, sent);
         }
         self.status()
@@ -159,6 +166,7 @@ impl Conversation {
                 self.meter.traffic.last_zxid = state.database.last_zxid;
                 return self.answer_handshake(error == ErrorCode::OK, has_read_only_flag);
             }
+            Phase::Held(_) => return self.revalidated(error),
             // The handshake of a connection that has closed.
             Phase::Closed if self.queue.is_empty() => return,
             Phase::Serving | Phase::Leaving | Phase::Closed => {}

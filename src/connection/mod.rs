@@ -7,6 +7,7 @@
 mod admit;
 mod control;
 mod conversation;
+mod hold;
 mod meter;
 
 use std::net::SocketAddr;
@@ -45,6 +46,8 @@ pub enum Status {
     Open,
     /// It waits for [`Connection::login_stepped`].
     LoggingIn,
+    /// There is an election. Each time that it is woken, it needs [`Connection::resume`].
+    Held,
     /// Nothing will follow the output that was just taken.
     Closed,
 }
@@ -116,13 +119,22 @@ impl Connection {
     }
 
     /// Swaps the waiting output for `sent`, an empty buffer.
-    pub fn take_output(&self, sent: &mut Vec<u8>) -> Status {
-        self.conversation.lock().take_output(sent)
+    pub fn take_output(&self, sent: &mut Vec<u8>, now: Millis) -> Status {
+        self.conversation.lock().take_output(sent, now)
+    }
+
+    /// Takes a held connection a step towards serving. `has_hung_up` must ask the kernel.
+    pub fn resume(&self, now: Millis, has_hung_up: impl FnOnce() -> bool) -> Option<Request> {
+        self.conversation.lock().resume(now, has_hung_up)
+    }
+
+    pub fn status(&self) -> Status {
+        self.conversation.lock().status()
     }
 
     /// Whether the server has ended the connection, whatever output remains.
     pub fn is_closed(&self) -> bool {
-        self.conversation.lock().status() == Status::Closed
+        self.status() == Status::Closed
     }
 
     pub fn summary(&self) -> Summary {
@@ -173,6 +185,14 @@ impl Client for Connection {
         let mut conversation = self.conversation.lock();
         conversation.notify(&self.shared, kind, path, zxid, acl);
         conversation.needs_waking()
+    }
+
+    fn hold(&self) -> bool {
+        self.conversation.lock().hold()
+    }
+
+    fn offer_resumption(&self) {
+        self.conversation.lock().offer_resumption();
     }
 
     fn close(&self, why: &str) -> bool {

@@ -7,14 +7,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::BytesMut;
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::io::AsyncWriteExt;
 use tokio::net::TcpStream;
 use tokio::sync::Notify;
 use tokio_util::codec::Decoder;
 
 use super::codec::{ClientCodec, Incoming};
 use super::console::Console;
-use super::socket::{self, Outgoing};
+use super::socket::{self, Moved, Outgoing};
 use crate::admin::{Call, Command};
 use crate::connection::{Connection, Status, Summary};
 use crate::metrics::{self, Count};
@@ -25,6 +25,7 @@ use crate::tls::Stream;
 
 /// The read buffer follows what the client has been sending, between these sizes.
 const READ_SIZE: std::ops::RangeInclusive<usize> = 1024..=256 * 1024;
+const HELD_INPUT: usize = 1 << 20;
 /// How long a client may take over the answer to a four-letter word.
 const ANSWER_LIMIT: Duration = Duration::from_secs(60);
 
@@ -111,7 +112,7 @@ impl Console {
         };
         self.hub.turn().detach(&*connection, &why);
         let (mut last, mut more) = (outgoing.unsent().to_vec(), Vec::new());
-        connection.take_output(&mut more);
+        connection.take_output(&mut more, self.hub.now());
         last.append(&mut more);
         let unsent =
             &last[if stream.is_tls() { 0 } else { stream.tcp().try_write(&last).unwrap_or(0) }..];
@@ -141,12 +142,12 @@ impl Console {
         let config = &self.shared.config;
 
         let client: Arc<dyn Client> = connection.clone();
-        let (mut reader, mut writer) = tokio::io::split(stream);
+
         let mut login = None;
         let mut codec = ClientCodec::new(config.data.max_frame);
         let (mut input, mut read_size) = (BytesMut::new(), *READ_SIZE.start());
         let (mut frames, mut requests) = (Frames::default(), Vec::new());
-        let (mut status, mut is_held) = (Status::Opening, false);
+        let (mut status, mut is_paused) = (Status::Opening, false);
         let mut pressure = self.hub.pressure();
         let mut handshake_limit = pin!(tokio::time::sleep(Duration::from_millis(
             config.client.handshake_timeout_ms.into()
@@ -163,18 +164,35 @@ impl Console {
                     None => {}
                 }
             }
-            let took_any = !frames.is_empty()
-                && !is_held
-                && connection.receive(&mut frames, self.hub.now(), &mut requests);
-            if !requests.is_empty() {
-                let mut turn = self.hub.turn();
-                turn.submit(&client, requests.drain(..));
-                is_held = turn.is_congested();
+            let now = self.hub.now();
+            if status == Status::Held {
+                requests.extend(connection.resume(now, || socket::has_hung_up(stream.tcp())));
             }
-            match outgoing.spare() {
-                Some(spare) => status = connection.take_output(spare),
-                None if connection.is_closed() => status = Status::Closed,
-                None => {}
+            let took_any = !frames.is_empty()
+                && !is_paused
+                && connection.receive(&mut frames, now, &mut requests);
+            if !requests.is_empty() {
+                let duty = {
+                    let mut turn = self.hub.turn();
+                    turn.submit(&client, requests.drain(..));
+                    is_paused = turn.is_congested();
+                    turn.end_with_duty()
+                };
+                if let Some(duty) = duty {
+                    if config.ensemble.is_some() {
+                        // The links go first, so that the other disks work at the same time.
+                        tokio::task::yield_now().await;
+                    }
+                    duty.carry_out();
+                }
+            }
+            let was_held = status == Status::Held;
+            status = match outgoing.spare() {
+                Some(spare) => connection.take_output(spare, now),
+                None => connection.status(),
+            };
+            if status == Status::Held && !was_held {
+                continue;
             }
             if status == Status::Closed {
                 return Ok(End::Closed);
@@ -190,27 +208,28 @@ impl Console {
             if took_any && !outgoing.is_pending() {
                 continue;
             }
-            if frames.is_empty() {
+            // The end of the stream may be behind what a held client has sent.
+            let reads = frames.is_empty() || status == Status::Held;
+            if reads {
                 make_room(&mut input, read_size);
             }
+            if status == Status::Held && input.len() > HELD_INPUT + config.data.max_frame {
+                return Err(io::Error::other("it sent too much during an election"));
+            }
+
             let room = input.capacity() - input.len();
             tokio::select! {
                 biased;
-                sent = outgoing.send(&mut writer), if outgoing.is_pending() => {
-                    sent?;
+                moved = outgoing.transfer(stream, reads.then_some(&mut input)) => match moved? {
                     // Its pings are not being read, but it is taking what we send.
-                    if !frames.is_empty() {
-                        connection.touch(self.hub.now());
-                    }
-                }
-                () = wake.notified() => {}
-                read = reader.read_buf(&mut input), if frames.is_empty() => match read? {
-                    0 => return Err(io::Error::new(io::ErrorKind::UnexpectedEof, "the client closed it")),
-                    count if count == room => read_size = (read_size * 2).min(*READ_SIZE.end()),
-                    count if count < read_size / 8 => read_size = (read_size / 2).max(*READ_SIZE.start()),
-                    _ => {}
+                    Moved::Out if !frames.is_empty() => connection.touch(self.hub.now()),
+                    Moved::In(0) => return Err(io::Error::new(io::ErrorKind::UnexpectedEof, "the client closed it")),
+                    Moved::In(count) if count == room => read_size = (read_size * 2).min(*READ_SIZE.end()),
+                    Moved::In(count) if count < read_size / 8 => read_size = (read_size / 2).max(*READ_SIZE.start()),
+                    Moved::In(_) | Moved::Out => {}
                 },
-                _ = pressure.wait_for(|pressure| !pressure.is_congested), if is_held => is_held = false,
+                () = wake.notified() => {}
+                _ = pressure.wait_for(|pressure| !pressure.is_congested), if is_paused => is_paused = false,
                 () = &mut handshake_limit, if status == Status::Opening => {
                     metrics::count(Count::SessionlessExpired);
                     return Err(io::Error::new(io::ErrorKind::TimedOut, "its handshake did not finish in time"));

@@ -39,6 +39,7 @@ struct Peers {
     /// With whether to dial once more afterwards.
     dialling: HashMap<ServerId, bool>,
     anonymous: ServerId,
+    is_closed: bool,
 }
 
 pub struct ElectionPort {
@@ -66,6 +67,13 @@ impl ElectionPort {
             .lock()
             .addresses
             .extend(members.members().map(|(id, member)| (id, member.election_endpoints())));
+    }
+
+    /// Ends every link for good, so that the others do not wait for our vote.
+    pub fn close(&self) {
+        let mut peers = self.peers.lock();
+        peers.is_closed = true;
+        peers.links.clear();
     }
 
     pub fn notify(self: &Arc<Self>, server: ServerId, notification: Vec<u8>) {
@@ -114,7 +122,7 @@ impl ElectionPort {
             *again |= !advertised.is_empty();
             return;
         }
-        if peers.dialling.len() >= MAX_INCOMING {
+        if peers.dialling.len() >= MAX_INCOMING || peers.is_closed {
             return;
         }
         peers.dialling.insert(server, false);
@@ -174,6 +182,9 @@ impl ElectionPort {
         {
             // The lock keeps this link's news in order with that of the one it replaces.
             let mut peers = self.peers.lock();
+            if peers.is_closed {
+                return;
+            }
             peers.links.insert(server, sender);
             self.hub.turn().election_link_up(server);
         }

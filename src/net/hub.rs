@@ -4,14 +4,15 @@
 use std::collections::HashMap;
 use std::net::SocketAddr;
 use std::ops::{Deref, DerefMut};
-use std::sync::{Arc, OnceLock};
-use std::thread::Thread;
-use std::time::{Duration, Instant, SystemTime};
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
 
 use parking_lot::{Mutex, MutexGuard};
+use rustix::time::{ClockId, clock_gettime};
 use smallvec::SmallVec;
 use tokio::sync::{Notify, mpsc, watch};
 
+use super::syncing::{SyncDuty, Syncing};
 use crate::session::Millis;
 use crate::zab::{Effect, LinkId, Now, Replica, Start};
 
@@ -42,8 +43,8 @@ struct Inner {
 
 pub struct Hub {
     inner: Mutex<Inner>,
-    started: Instant,
-    disk_thread: OnceLock<Thread>,
+    started: Duration,
+    pub(super) syncing: Syncing,
     rearm: Notify,
     pressure: watch::Sender<Pressure>,
     /// Effects that are rare, or need a task of their own.
@@ -69,8 +70,8 @@ impl Hub {
         };
         let hub = Self {
             inner: Mutex::new(inner),
-            started: Instant::now(),
-            disk_thread: OnceLock::new(),
+            started: since_boot(),
+            syncing: Syncing::default(),
             rearm: Notify::new(),
             pressure: watch::Sender::default(),
             errands,
@@ -79,18 +80,14 @@ impl Hub {
     }
 
     pub fn now(&self) -> Millis {
-        self.started.elapsed().as_millis() as Millis
+        let elapsed = since_boot() - self.started;
+        elapsed.as_secs() * 1000 + Millis::from(elapsed.subsec_millis())
     }
 
     pub fn turn(&self) -> Turn<'_> {
         let mut inner = self.inner.lock();
         inner.replica.set_time(Now { monotonic: self.now(), wall: wall_clock() });
         Turn { hub: self, inner: Some(inner) }
-    }
-
-    /// Names the calling thread as the one to unpark when there are jobs for the disk.
-    pub fn serve_disk_here(&self) {
-        self.disk_thread.set(std::thread::current()).expect("there is one disk thread");
     }
 
     pub fn pressure(&self) -> watch::Receiver<Pressure> {
@@ -101,7 +98,9 @@ impl Hub {
     pub async fn keep_time(&self) {
         loop {
             let deadline = self.started + Duration::from_millis(self.arm());
-            let _ = tokio::time::timeout_at(deadline.into(), self.rearm.notified()).await;
+            let _ =
+                tokio::time::timeout(deadline.saturating_sub(since_boot()), self.rearm.notified())
+                    .await;
         }
     }
 
@@ -118,7 +117,13 @@ impl Hub {
     }
 }
 
-impl Turn<'_> {
+impl<'a> Turn<'a> {
+    /// Ends the turn. If it leaves a lone write for a fast disk, the caller is to sync that.
+    pub(super) fn end_with_duty(mut self) -> Option<SyncDuty<'a>> {
+        let may_sync = self.hub.syncing.is_fast();
+        self.end(may_sync).then(|| SyncDuty(self.hub))
+    }
+
     pub(super) fn register(&mut self, link: LinkId, from: SocketAddr) {
         self.inner()
             .links
@@ -146,6 +151,15 @@ impl DerefMut for Turn<'_> {
 
 impl Drop for Turn<'_> {
     fn drop(&mut self) {
+        if self.inner.is_some() {
+            self.end(false);
+        }
+    }
+}
+
+impl Turn<'_> {
+    /// Tells whether it left the disk's jobs to the caller.
+    fn end(&mut self, may_sync: bool) -> bool {
         let hub = self.hub;
         let Inner { replica, effects, links, armed, pressure } = self.inner();
         replica.advance();
@@ -184,14 +198,22 @@ impl Drop for Turn<'_> {
             hub.pressure.send_replace(now);
         }
 
+        let is_duty = wakes_disk && may_sync && replica.has_lone_write();
         // Waking can be a system call, and the woken will want the lock.
         self.inner = None;
-        if let Some(thread) = hub.disk_thread.get().filter(|_| wakes_disk) {
-            thread.unpark();
+        if wakes_disk && !is_duty {
+            hub.syncing.wake_thread();
         }
         signals.iter().for_each(|signal| signal.wake.notify_one());
         clients.iter().for_each(|client| client.wake());
+        is_duty
     }
+}
+
+/// Unlike `Instant`, this counts the time for which the machine was suspended.
+fn since_boot() -> Duration {
+    let time = clock_gettime(ClockId::Boottime);
+    Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
 }
 
 fn wall_clock() -> i64 {

@@ -4,12 +4,11 @@ use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use tokio::io::AsyncReadExt;
 use tokio::net::TcpStream;
 
 use super::hub::{Hub, LinkSignal};
 use super::security::{PeerGate, PeerStream};
-use super::socket::{self, Outgoing};
+use super::socket::{self, Moved, Outgoing};
 use crate::config::Endpoint;
 use crate::rate_limit::warn_rarely;
 use crate::tls::Stream;
@@ -63,32 +62,35 @@ async fn exchange(
     signal: &LinkSignal,
     stream: &mut Stream,
 ) -> io::Result<Vec<u8>> {
-    let (mut reader, mut writer) = tokio::io::split(stream);
     let (mut input, mut outgoing) = (Vec::with_capacity(READ_SIZE), Outgoing::default());
-    let (mut has_output, mut is_held) = (true, false);
+    let (mut has_output, mut is_paused) = (true, false);
     let mut pressure = hub.pressure();
     loop {
         if has_output && let Some(spare) = outgoing.spare() {
             hub.turn().take_output(link, spare);
             has_output = false;
         }
-        // Not biased: neither direction may starve the other.
+        // Not biased, and sending stops when there is nothing left: neither direction starves.
         tokio::select! {
-            sent = outgoing.send(&mut writer), if outgoing.is_pending() => sent?,
             () = signal.wake.notified() => match signal.farewell.lock().take() {
                 Some(last) => return Ok([outgoing.unsent(), &last].concat()),
                 None => has_output = true,
             },
-            read = reader.read_buf(&mut input), if !is_held => {
-                if read? == 0 {
-                    return Err(io::Error::new(io::ErrorKind::UnexpectedEof, "the other side closed it"));
+            moved = outgoing.transfer(stream, (!is_paused).then_some(&mut input)) => match moved? {
+                Moved::Out => {}
+                Moved::In(0) => return Err(io::Error::new(io::ErrorKind::UnexpectedEof, "the other side closed it")),
+                Moved::In(_) => {
+                    let mut turn = hub.turn();
+                    turn.link_received(link, &input);
+                    is_paused = turn.is_backlogged();
+                    input.clear();
+                    // A leader's link has a proposal to send, and must not wait for the disk.
+                    if signal.from.is_none() && let Some(duty) = turn.end_with_duty() {
+                        duty.carry_out();
+                    }
                 }
-                let mut turn = hub.turn();
-                turn.link_received(link, &input);
-                is_held = turn.is_backlogged();
-                input.clear();
-            }
-            _ = pressure.wait_for(|pressure| !pressure.is_backlogged), if is_held => is_held = false,
+            },
+            _ = pressure.wait_for(|pressure| !pressure.is_backlogged), if is_paused => is_paused = false,
         }
     }
 }

@@ -10,6 +10,7 @@ mod link;
 mod registry;
 mod security;
 mod socket;
+mod syncing;
 
 pub use client::accept_client;
 pub use console::Console;

@@ -1,9 +1,14 @@
 //! Listening, dialling and closing. Host names are resolved anew at each use.
 
+use std::future::poll_fn;
 use std::io;
 use std::net::{Ipv6Addr, SocketAddr};
+use std::pin::{Pin, pin};
+use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
+use bytes::BufMut;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use socket2::{Domain, SockRef, Socket, Type};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream, lookup_host};
@@ -13,6 +18,7 @@ use tokio::time::{sleep, timeout};
 
 use crate::config::{Endpoint, EnsembleConfig};
 use crate::rate_limit::warn_rarely;
+use crate::tls::Stream;
 
 /// The kernel lowers this to its own limit.
 const DEFAULT_BACKLOG: u32 = 4096;
@@ -88,6 +94,12 @@ pub fn tune(stream: &TcpStream, keepalive: bool) -> io::Result<()> {
     SockRef::from(stream).set_keepalive(keepalive)
 }
 
+/// Whether the kernel has seen the end of the stream, even behind bytes that are unread.
+pub fn has_hung_up(stream: &TcpStream) -> bool {
+    let mut polled = [PollFd::new(stream, PollFlags::RDHUP)];
+    poll(&mut polled, Some(&Timespec::default())) != Ok(0)
+}
+
 /// Sends the last bytes and closes. Reading on until the other side closes too keeps the kernel
 /// from answering unread input with a reset, which could destroy those bytes.
 pub async fn finish(mut stream: impl AsyncRead + AsyncWrite + Unpin, last: &[u8]) {
@@ -103,6 +115,12 @@ pub async fn finish(mut stream: impl AsyncRead + AsyncWrite + Unpin, last: &[u8]
     };
     // The connection is over whether or not this works.
     let _ = timeout(LINGER, linger).await;
+}
+
+pub enum Moved {
+    Out,
+    /// None at the end of the stream.
+    In(usize),
 }
 
 /// Bytes being sent, in a buffer that is swapped with the state machine's.
@@ -123,17 +141,33 @@ impl Outgoing {
         self.is_unflushed || !self.unsent().is_empty()
     }
 
-    /// Makes some progress. It may be cancelled at any point.
-    pub async fn send(&mut self, writer: &mut (impl AsyncWrite + Unpin)) -> io::Result<()> {
+    /// Sends some of it or, if that must wait, reads into `input`. It may be cancelled at any point.
+    pub async fn transfer(
+        &mut self,
+        stream: &mut Stream,
+        mut input: Option<&mut impl BufMut>,
+    ) -> io::Result<Moved> {
+        poll_fn(|context| {
+            if self.is_pending() && self.poll_send(stream, context)?.is_ready() {
+                return Poll::Ready(Ok(Moved::Out));
+            }
+            let Some(input) = &mut input else { return Poll::Pending };
+            pin!(stream.read_buf(input)).poll(context).map_ok(Moved::In)
+        })
+        .await
+    }
+
+    fn poll_send(&mut self, stream: &mut Stream, context: &mut Context) -> Poll<io::Result<()>> {
         if !self.unsent().is_empty() {
-            self.sent += writer.write(&self.bytes[self.sent..]).await?;
+            self.sent +=
+                ready!(Pin::new(&mut *stream).poll_write(context, &self.bytes[self.sent..]))?;
             self.is_unflushed = true;
         }
         if self.unsent().is_empty() {
-            writer.flush().await?;
+            ready!(Pin::new(stream).poll_flush(context))?;
             self.is_unflushed = false;
         }
-        Ok(())
+        Poll::Ready(Ok(()))
     }
 
     /// The buffer, emptied for refilling, once all of it has been sent.

@@ -83,6 +83,8 @@ pub enum Request {
         creates_ephemeral: bool,
     },
     Sync,
+    /// Revalidates the session of a connection that was held.
+    Resume,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -106,6 +108,10 @@ pub trait Client: Send + Sync {
     /// Answers the oldest request, then the reads behind it, which must see exactly `state`.
     fn complete(&self, error: ErrorCode, body: &[u8], state: &State, now: Micros) -> bool;
     fn notify(&self, kind: EventKind, path: &[u8], zxid: Zxid, acl: &Acl) -> bool;
+    /// Stops all requests, replies and events. Tells whether it could: none may be under way.
+    fn hold(&self) -> bool;
+    /// Invites a held connection, once it is woken, to send [`Request::Resume`].
+    fn offer_resumption(&self);
     /// Ends the connection after what it has to send.
     fn close(&self, why: &str) -> bool;
     fn wake(&self);

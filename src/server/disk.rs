@@ -52,7 +52,7 @@ impl DiskThread {
             (SyncStage { storage, members: Box::new(members) }, is_stopping.clone());
         let handle = thread::Builder::new()
             .name("sync".into())
-            .spawn(move || end.blocking_send(sync(&hub, stage, &stop)))?;
+            .spawn(move || end.blocking_send(hub.serve_disk(stage, &stop)))?;
         Ok(Self { thread: handle.thread().clone(), is_stopping, ended })
     }
 
@@ -70,27 +70,6 @@ impl DiskThread {
 
     async fn outcome(&mut self) -> Result<()> {
         self.ended.recv().await.expect("each thread reports before it ends")
-    }
-}
-
-fn sync(hub: &Hub, mut stage: SyncStage, is_stopping: &AtomicBool) -> Result<()> {
-    hub.serve_disk_here();
-    let (mut jobs, mut synced) = (Vec::new(), None);
-    loop {
-        let mut turn = hub.turn();
-        if let Some(synced) = synced.take() {
-            turn.disk_done(synced);
-            turn.advance();
-        }
-        turn.take_jobs(&mut jobs);
-        drop(turn);
-        if !jobs.is_empty() {
-            synced = Some(stage.run(&mut jobs)?);
-        } else if is_stopping.load(SeqCst) {
-            return stage.storage.close();
-        } else {
-            thread::park();
-        }
     }
 }
 

@@ -115,6 +115,7 @@ async fn serve(
         audit::server("serverStart", Verdict::Success);
     }
     let listeners = Listeners::new(clients.clone(), sockets, peer_gate);
+    let votes = listeners.peers().map(|peers| peers.votes.clone());
     http.serve(&clients)?;
     let mut errands =
         tokio::spawn(Errands { hub: hub.clone(), shared, directory, listeners }.run(effects));
@@ -135,6 +136,7 @@ async fn serve(
     notify_systemd(NotifyState::Stopping);
     hub.turn().begin_stop();
     wait_until(DRAIN_LIMIT, || hub.turn().is_drained()).await;
+    votes.inspect(|votes| votes.close());
     hub.turn().stop();
     wait_until(FLUSH_LIMIT, || !clients.has_unsent_replies()).await;
     Ok(disk.stop().await?)

@@ -4,13 +4,15 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use crate::pipeline::Client;
-use crate::proto::SessionId;
+use crate::proto::{SessionId, SessionTimeout};
 use crate::session::Millis;
 use crate::watch::WatcherId;
 
 pub struct Attached {
     pub client: Arc<dyn Client>,
     pub timeout_ms: i32,
+    /// Until it asks for its session to be revalidated.
+    pub is_held: bool,
 }
 
 /// When a session was last heard from, and with which timeout.
@@ -43,6 +45,29 @@ impl Clients {
 
     pub fn sessions(&self) -> Vec<SessionId> {
         self.by_session.keys().copied().collect()
+    }
+
+    /// Gives the sessions whose connections cannot be held.
+    pub fn hold_all(&mut self) -> Vec<SessionId> {
+        let refusing = self.by_session.iter_mut().filter_map(|(&session, attached)| {
+            attached.is_held = attached.client.hold();
+            (!attached.is_held).then_some(session)
+        });
+        refusing.collect()
+    }
+
+    pub fn held(&self) -> impl Iterator<Item = &Arc<dyn Client>> {
+        self.by_session
+            .values()
+            .filter(|attached| attached.is_held)
+            .map(|attached| &attached.client)
+    }
+
+    /// None unless the connection was held.
+    pub fn release(&mut self, client: WatcherId) -> Option<SessionTimeout> {
+        let session = self.session_of(client)?;
+        let Attached { is_held, timeout_ms, .. } = self.by_session.get_mut(&session)?;
+        std::mem::take(is_held).then_some(SessionTimeout { session, timeout_ms: *timeout_ms })
     }
 
     pub fn detach(&mut self, session: SessionId) -> Option<Arc<dyn Client>> {

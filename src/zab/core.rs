@@ -81,11 +81,15 @@ pub struct Core {
     pub upkeep: Upkeep,
     pub links: Links,
     pub clients: Clients,
+    /// While the clients wait for an election.
+    pub held_until: Option<Millis>,
     pub local_sessions: Expiry<()>,
     /// Who waits for which logged transaction, in order.
     pub writers: VecDeque<(Zxid, Arc<dyn Client>)>,
     pub finish: Finish,
     pub effects: Vec<Effect>,
+    /// It takes no more requests, and a leader proposes nothing of its own.
+    pub is_stopping: bool,
     /// A restored state that no leader has yet established.
     pub restoring: Option<(Zxid, Reply<Restored>)>,
 }
@@ -113,10 +117,12 @@ impl Core {
             upkeep: Upkeep::new(&config.storage, since_snapshot, random()),
             links: Links::default(),
             clients: Clients::default(),
+            held_until: None,
             local_sessions: Expiry::default(),
             writers: VecDeque::new(),
             finish: Finish::default(),
             effects: Vec::new(),
+            is_stopping: false,
             restoring: None,
             random,
             shared,
@@ -252,7 +258,7 @@ impl Core {
         self.shared.state.read().watchers.lock().clients.insert(client.id(), client.clone());
         self.clients.attach(
             session,
-            Attached { client: client.clone(), timeout_ms },
+            Attached { client: client.clone(), timeout_ms, is_held: false },
             self.now.monotonic,
         );
     }
@@ -283,6 +289,7 @@ impl Core {
             self.evict(session, why);
         }
         self.writers.clear();
+        self.held_until = None;
     }
 
     /// Records a proposed configuration, or that there is none. Without `reconfigEnabled`, a

@@ -11,6 +11,7 @@ mod core;
 mod effect;
 mod election;
 mod history;
+mod holding;
 mod leader;
 mod learner;
 mod learners;
@@ -106,7 +107,7 @@ pub struct Replica {
     /// Roles that ended before they served, since the last one that did.
     failures: u32,
     last_tick: Millis,
-    is_stopping: bool,
+
     timeline: Timeline,
 }
 
@@ -125,7 +126,7 @@ impl Replica {
             learners: Learners::default(),
             failures: 0,
             last_tick: now.monotonic,
-            is_stopping: false,
+
             timeline: Timeline::default(),
         }
     }
@@ -148,6 +149,16 @@ impl Replica {
     pub fn take_jobs(&mut self, jobs: &mut Vec<Job>) {
         std::mem::swap(&mut self.core.disk.jobs, jobs);
         self.core.disk.is_woken = !jobs.is_empty();
+    }
+
+    /// Asks for [`Effect::WakeDisk`] if there are jobs, or when there next are.
+    pub fn leave_jobs(&mut self) {
+        self.core.disk.is_woken = false;
+    }
+
+    /// Whether the disk is idle, and has one transaction waiting for it.
+    pub fn has_lone_write(&self) -> bool {
+        self.core.disk.unfinished == 1 && matches!(self.core.disk.jobs[..], [Job::Append(_)])
     }
 
     pub fn disk_done(&mut self, synced: Synced) {
@@ -259,7 +270,7 @@ impl Replica {
 
     /// Takes no more requests. [`Replica::is_drained`] tells when those taken are answered.
     pub fn begin_stop(&mut self) {
-        self.is_stopping = true;
+        self.core.is_stopping = true;
     }
 
     pub fn is_drained(&self) -> bool {
@@ -275,6 +286,7 @@ impl Replica {
 
     /// Closes every connection and link, for good.
     pub fn stop(&mut self) {
+        self.core.evict_all("the server is stopping");
         self.leave_on(Leave::because("the server is stopping"));
         self.role = Role::Leaving { then: None, not_before: Millis::MAX };
     }

@@ -103,7 +103,7 @@ impl Replica {
         let last = core.history.last().max(Zxid::epoch_start(core.epochs.current));
         Report {
             mode: self.mode(),
-            is_stopping: self.is_stopping,
+            is_stopping: self.core.is_stopping,
             epoch: core.epochs.current,
             members: (!core.is_standalone()).then(|| core.members.active.clone()),
             leader: match &self.role {

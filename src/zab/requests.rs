@@ -25,7 +25,7 @@ impl Replica {
         client: &Arc<dyn Client>,
         requests: impl IntoIterator<Item = Request>,
     ) {
-        if self.is_stopping {
+        if self.core.is_stopping {
             return;
         }
         let shared = self.core.shared.clone();
@@ -56,6 +56,7 @@ impl Replica {
                 }
                 // The connection has been closed meanwhile.
                 (_, None) => return,
+                (Request::Resume, Some(_)) => self.resume_held(client),
                 (Request::Sync, Some(session)) => {
                     self.sync(session, Asker::Client(client.clone(), ErrorCode::OK))
                 }
@@ -154,7 +155,7 @@ impl Replica {
         kind: SessionKind,
     ) {
         let (core, SessionTimeout { session, timeout_ms }) = (&mut self.core, asked);
-        let is_local = core.local_sessions.resume(session, timeout_ms, (), core.now.monotonic);
+        let is_local = core.local_sessions.contains(session);
         if kind == SessionKind::ReadOnly && !is_local {
             return core
                 .finish
@@ -162,6 +163,13 @@ impl Replica {
         }
         core.attach(session, client, timeout_ms);
         client.assign(session, if is_local { kind } else { SessionKind::Full });
+        self.confirm_session(client, asked);
+    }
+
+    /// Tells the client, once this server has all of its writes, whether its session lives.
+    pub(super) fn confirm_session(&mut self, client: &Arc<dyn Client>, asked: SessionTimeout) {
+        let (core, SessionTimeout { session, timeout_ms }) = (&mut self.core, asked);
+        let is_local = core.local_sessions.resume(session, timeout_ms, (), core.now.monotonic);
         let asker = Asker::Client(client.clone(), ErrorCode::OK);
         if is_local { self.sync(session, asker) } else { self.revalidate(asked, asker) }
     }
@@ -255,7 +263,7 @@ impl Replica {
             (Ask::CountEpoch { id, current_epoch, last }, Role::Leading(leader)) => {
                 leader.count_epoch(&self.core, id, current_epoch, last)?
             }
-            (Ask::Request(..), _) if self.is_stopping => {}
+            (Ask::Request(..), _) if self.core.is_stopping => {}
             (Ask::Request(request, _), _) if request.op == op::SYNC => {
                 self.sync(request.session, Asker::Learner(link))
             }

@@ -32,6 +32,7 @@ impl Replica {
                 Err(leave) => self.leave_on(Err(leave)),
             }
         }
+        self.tend_held_clients();
         self.timeline.note(self.mode());
         self.upkeep();
     }
@@ -44,7 +45,7 @@ impl Replica {
             Role::Leading(leader) => leader.broadcast().map(|broadcast| broadcast.reap_at()),
             Role::Learning(learner) => learner.deadline(),
         };
-        of_role.unwrap_or(Millis::MAX).min(self.next_tick())
+        of_role.into_iter().chain(self.core.held_until).fold(self.next_tick(), Millis::min)
     }
 
     pub(super) fn leave_on(&mut self, step: Step) {
@@ -61,7 +62,12 @@ impl Replica {
         if !core.is_standalone() {
             tracing::info!("Leaving this role: {why}");
         }
-        core.evict_all(&why);
+        if core.restoring.is_some() || matches!(self.role, Role::Looking { is_read_only: true, .. })
+        {
+            core.evict_all(&why);
+        } else {
+            core.hold_clients(&why);
+        }
         self.timeline.cause_of_election = why;
         self.timeline.note(None);
         core.history.forget_intentions();
@@ -108,9 +114,11 @@ impl Replica {
                 return Ok(true);
             }
             Role::Leaving { .. } => {}
-            Role::Looking { .. } => {
+            &mut Role::Looking { is_read_only, .. } => {
                 if let Some(decision) = election.advance(core) {
-                    core.evict_all("the election has ended");
+                    if is_read_only {
+                        core.evict_all("the election has ended");
+                    }
                     metrics::record_since(Sample::Election, timeline.role_began);
                     self.take_role(decision);
                     return Ok(true);
@@ -207,7 +215,7 @@ impl Replica {
     fn upkeep(&mut self) {
         // Only then is all that is applied known to be committed.
         let may_snapshot =
-            self.mode().is_some_and(|mode| mode != Mode::ReadOnly) && !self.is_stopping;
+            self.mode().is_some_and(|mode| mode != Mode::ReadOnly) && !self.core.is_stopping;
         let core = &mut self.core;
         let storage = &core.shared.config.storage;
         if may_snapshot && core.upkeep.is_snapshot_due() {

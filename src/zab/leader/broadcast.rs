@@ -171,7 +171,9 @@ impl Broadcast {
         learners.ping(core, self.syncs.next_round(), true);
         self.sessions.excuse(pause, core.now.monotonic);
         let shared = core.shared.clone();
-        for session in self.sessions.overdue(core.now.monotonic) {
+        let overdue =
+            if core.is_stopping { Vec::new() } else { self.sessions.overdue(core.now.monotonic) };
+        for session in overdue {
             tracing::info!("Session {session:#x} has expired");
             metrics::count(Count::SessionsExpired);
             self.close_session(core, &shared.state.read().database, session);
@@ -249,6 +251,9 @@ impl Broadcast {
         let shared = core.shared.clone();
         let (data, database) = (&shared.config.data, &shared.state.read().database);
         self.reap_at = core.now.monotonic + data.reap_interval_ms.max(1);
+        if core.is_stopping {
+            return;
+        }
         let allowance = data.reap_per_minute.saturating_mul(data.reap_interval_ms).div_ceil(60_000);
         for path in self.prep.reapable(&database.tree, core.now.wall, allowance as usize) {
             let origin = self.own_origin(core, 0, op::DELETE_CONTAINER);

@@ -21,6 +21,10 @@ impl Learner {
                     kind::sync_name(packet.kind),
                     packet.zxid
                 );
+                if packet.kind != kind::DIFF {
+                    // Watches could not fire for what changes.
+                    core.evict_all("this server's history is being replaced");
+                }
                 self.begin(core, packet.kind, packet.zxid)
             }
             (Phase::Diffing | Phase::Imaging(_), kind::NEW_LEADER) => {

@@ -17,6 +17,8 @@ use super::world::World;
 
 pub enum Work {
     Timer(u64),
+    /// Ends the process once it has drained, or at this time.
+    Stop(u64),
     TakeJobs,
     RunJobs(Vec<Job>),
     JobsDone(Synced),
@@ -24,13 +26,18 @@ pub enum Work {
     TaskDone(TaskResult),
     Flush(LinkId),
     Pump(u64),
-    Dial { link: LinkId, to: ServerId, port: Port },
+    Dial {
+        link: LinkId,
+        to: ServerId,
+        port: Port,
+    },
     DialVotes(ServerId),
 }
 
 impl World {
     pub fn pump(&mut self, server: ServerId, id: u64) {
         let now = self.now;
+        let has_hung_up = self.hung_up.contains(&End::Connection(server, id));
         while let Some(socket) = self.running(server).sockets.get_mut(&id) {
             if socket.frames.is_empty() {
                 socket.frames =
@@ -38,13 +45,19 @@ impl World {
             }
             let (connection, mut requests, mut output) =
                 (socket.connection.clone(), Vec::new(), Vec::new());
+            let was_held = connection.status() == Status::Held;
+            requests.extend(connection.resume(now, || has_hung_up));
+            let is_released = was_held && connection.status() == Status::Open;
             let took_any = connection.receive(&mut socket.frames, now, &mut requests);
+            if is_released {
+                self.judge.count("held through an election");
+            }
             if !requests.is_empty() {
                 self.turn(server, |replica| {
                     replica.submit(&(connection.clone() as Arc<_>), requests)
                 });
             }
-            let status = connection.take_output(&mut output);
+            let status = connection.take_output(&mut output, now);
             self.send(End::Connection(server, id), Some(output));
             if status == Status::Closed {
                 self.hang_up(server, id);
@@ -61,7 +74,7 @@ impl World {
     }
 
     pub fn work(&mut self, server: ServerId, work: Work) {
-        let (bug, slice) = (self.bug, self.rng.usize(1..1500));
+        let (bug, slice, now) = (self.bug, self.rng.usize(1..1500), self.now);
         let process = self.running(server);
         match work {
             Work::Timer(armed) if armed == process.armed => {
@@ -69,6 +82,10 @@ impl World {
                 self.turn(server, |_| {});
             }
             Work::Timer(_) => {}
+            Work::Stop(limit) if !process.replica.is_drained() && now < limit => {
+                self.later(server, 1, Work::Stop(limit))
+            }
+            Work::Stop(_) => self.hand_over(server),
             Work::TakeJobs => self.take_jobs(server),
             Work::RunJobs(jobs) => {
                 let rewinds = jobs.iter().any(|job| matches!(job, Job::Rewind(_)));
@@ -138,6 +155,21 @@ impl World {
             Work::Dial { link, to, port } => self.dial(server, link, to, port),
             Work::DialVotes(peer) => self.dial_votes(server, peer),
         }
+    }
+
+    /// A server that has drained has answered every write that it took.
+    fn hand_over(&mut self, server: ServerId) {
+        let process = self.running(server);
+        if process.replica.is_drained() && process.replica.mode() == Some(Mode::Leader) {
+            let applied = process.shared.state.read().database.last_zxid;
+            let mut proposed = process.replica.report().learners.into_iter().map(|it| it.last_zxid);
+            assert!(proposed.all(|zxid| zxid <= applied), "a leader left a proposal uncommitted");
+            self.judge.count("handover");
+        }
+        self.turn(server, Replica::stop);
+        let sockets: Vec<_> = self.running(server).sockets.keys().copied().collect();
+        sockets.into_iter().for_each(|id| self.pump(server, id));
+        self.die(server, Some(false));
     }
 
     fn take_jobs(&mut self, server: ServerId) {

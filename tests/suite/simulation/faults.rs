@@ -2,8 +2,9 @@
 
 use fastrand::Rng;
 use rookery::config::{Compression, Config, EnsembleConfig, Membership, Purge};
-use rookery::zab::{Limits, Mode, ServerId};
+use rookery::zab::{Limits, Mode, Replica, ServerId};
 
+use super::driver::Work;
 use super::network::End;
 use super::world::{Event, World};
 use crate::support::disk::SimDisk;
@@ -108,7 +109,7 @@ impl World {
         let leader = (0..count).find(is_leader);
         let victim = leader.filter(|_| self.rng.usize(..3) == 0).unwrap_or(self.rng.i64(0..count));
         let other = self.rng.i64(0..count);
-        let fault = self.rng.usize(..16);
+        let fault = self.rng.usize(..18);
         tracing::info!("At {}, fault {fault} on {victim} and {other}", self.now);
         match fault {
             0..3 => self.crash(victim, None),
@@ -139,7 +140,12 @@ impl World {
                 self.nodes[victim as usize].clock_skew = self.rng.i64(-100_000..100_000);
                 self.nodes[other as usize].disk.set_nearly_full(true);
             }
-            _ => self.wipe(victim),
+            15 => self.wipe(victim),
+            _ if self.process(victim).is_some() && self.pause_left(Some(victim)) == 0 => {
+                self.turn(victim, Replica::begin_stop);
+                self.later(victim, 0, Work::Stop(self.now + 500));
+            }
+            _ => {}
         }
         if (8..11).contains(&fault) {
             let duration = self.rng.u64(..3000);

@@ -91,6 +91,8 @@ fn an_ensemble_keeps_its_promises_under_faults() {
         "observer",
         "observer master",
         "read-only",
+        "held through an election",
+        "handover",
     ];
     explore(seeds(0..300), false, &[EVERYWHERE, &replication].concat());
 }

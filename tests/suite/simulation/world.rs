@@ -36,6 +36,9 @@ pub struct World {
     pub network: Network,
     pub judge: Judge,
     pub with_history: BTreeSet<ServerId>,
+    /// Ends whose kernel knows that the other side has gone. A client that times out is not among
+    /// them: its goodbye may come as late as any packet.
+    pub hung_up: BTreeSet<End>,
     clients: Vec<Client>,
     events: BTreeMap<(u64, u64), Event>,
     serial: u64,
@@ -54,6 +57,7 @@ impl World {
             network: Network::default(),
             judge: Judge::default(),
             with_history: BTreeSet::new(),
+            hung_up: BTreeSet::new(),
             clients: (0..CLIENTS).map(|_| Client::default()).collect(),
             events: BTreeMap::new(),
             serial: 0,
@@ -233,6 +237,7 @@ impl World {
     /// Drops what is in flight, and ends the stream at both ends.
     pub fn reset(&mut self, end: End) {
         let (id, _) = self.network.open[&end];
+        self.hung_up.extend(self.network.wires[&id].ends);
         for side in 0..2 {
             self.network.wires.get_mut(&id).unwrap().towards[side] = [None].into();
             let delay = self.delay(50);
@@ -308,6 +313,9 @@ impl World {
         } else if self.now - client.heard > TIMEOUT_MS as u64 * 2 / 3
             || (has_faults && self.rng.usize(..40) == 0)
         {
+            if self.now - client.heard <= TIMEOUT_MS as u64 * 2 / 3 {
+                self.hung_up.extend(self.network.wires[&self.network.open[&end].0].ends);
+            }
             match self.rng.usize(..10) {
                 0 if has_faults => gap = 2 * TIMEOUT_MS as u64,
                 1 => client.abandon_session(),

@@ -156,10 +156,10 @@ fn requests(bytes: &[u8]) -> bool {
     while connection.receive(&mut frames, 0, &mut requests) {
         rig.replica.submit(&(connection.clone() as Arc<_>), requests.drain(..));
         rig.settle();
-        connection.take_output(&mut Vec::new());
+        connection.take_output(&mut Vec::new(), 0);
     }
     assert_eq!(rig.shared.state.read().digest_mismatches, 0);
-    frames.is_empty() && connection.take_output(&mut Vec::new()) == Status::Open
+    frames.is_empty() && connection.take_output(&mut Vec::new(), 0) == Status::Open
 }
 
 fn from_leader(bytes: &[u8]) -> bool {
