@@ -72,7 +72,7 @@ impl Figures {
         self.gauge("num_alive_connections", open.len());
         self.gauge("outstanding_requests", outstanding(&open));
         self.gauge("outstanding_tls_handshake", call.server.handshakes_under_way());
-        self.add("connection_drop_probability", Reading::Fraction(0.0));
+        self.add("connection_drop_probability", Reading::Fraction(call.report.drop_probability));
         self.gauge("local_sessions", call.report.local_sessions);
         self.gauge("znode_count", call.node_count());
         let state = call.server.shared().state.read();

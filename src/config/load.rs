@@ -57,11 +57,8 @@ pub fn load(source: Source, flags: &Flags) -> Result<Loaded, ConfigError> {
         settings.warnings.extend(file.iter().flat_map(|file| unread_scripts(file)));
     }
     let mut standalone = Config::standalone(&mut settings, listen, data_dir)?;
-    if let Some(admin) = &mut standalone.admin.listen
-        && use_defaults
-        && !settings.is_given("admin.serverAddress")
-    {
-        admin.host = DEFAULT_HOST.into();
+    if use_defaults && !settings.is_given("admin.serverAddress") {
+        standalone.admin.keep_to_loopback();
     }
     Ok(Loaded {
         effective: settings.effective(),

@@ -23,6 +23,7 @@ mod syntax;
 mod table;
 #[cfg(test)]
 mod tests;
+mod throttle;
 pub mod tls;
 mod whitelist;
 
@@ -41,4 +42,5 @@ pub use membership::{
 pub use model::{ClientConfig, Compression, Config, DataConfig, Purge, Secret, StorageConfig};
 pub use sasl::SaslSettings;
 pub use security::{PeerLogin, SecurityConfig, TlsUse};
+pub use throttle::{CERTAIN, ConnectionThrottle, Throttles};
 pub use whitelist::Whitelist;

@@ -10,6 +10,7 @@ use super::ensemble::EnsembleConfig;
 use super::entry::{ConfigError, quoted};
 use super::security::SecurityConfig;
 use super::settings::Settings;
+use super::throttle::Throttles;
 use super::whitelist::Whitelist;
 
 /// Where a server without a configuration file listens and keeps its data.
@@ -29,6 +30,7 @@ pub struct Config {
     pub access: AccessConfig,
     pub security: SecurityConfig,
     pub admin: AdminConfig,
+    pub throttles: Throttles,
     /// `None` for a standalone server.
     pub ensemble: Option<EnsembleConfig>,
 }
@@ -49,6 +51,7 @@ impl Config {
             access: AccessConfig::read(settings)?,
             security: SecurityConfig::read(settings)?,
             admin: AdminConfig::read(settings)?,
+            throttles: Throttles::read(settings)?,
             ensemble: None,
         })
     }
@@ -57,8 +60,11 @@ impl Config {
 impl Default for Config {
     fn default() -> Self {
         let listen = Some(Endpoint::new(DEFAULT_HOST, DEFAULT_PORT));
-        Self::standalone(&mut Settings::default(), listen, DEFAULT_DATA_DIR.into())
-            .expect("the defaults agree with each other")
+        let mut config =
+            Self::standalone(&mut Settings::default(), listen, DEFAULT_DATA_DIR.into())
+                .expect("the defaults agree with each other");
+        config.admin.keep_to_loopback();
+        config
     }
 }
 

@@ -35,7 +35,8 @@ const DIGEST_ALGORITHMS: Kind = Choice(&[
 const TUNING: &str = "it tunes a part of ZooKeeper that Rookery does not have";
 const JVM: &str = "Rookery does not run on a JVM";
 const CLIENT: &str = "it is a setting for clients or for ZooKeeper's own tests";
-const THROTTLE: &str = "Rookery does not have this throttle";
+const UNREAD: &str =
+    "throttled requests wait in their socket, so none is polled for or goes stale in a queue";
 const TIMING: &str = "Rookery chooses this timing itself";
 const OBSERVERS_LOG: &str = "an observer always logs what it applies";
 const DEAD: &str = "ZooKeeper 3.9 does not read it either";
@@ -51,6 +52,24 @@ pub(super) static TABLE: &[Setting] = &[
     honoured("nio.sessionlessCnxnTimeout", Property, Integer(1, INT), "10000", "Milliseconds that a connection may stay without a session."),
     honoured("globalOutstandingLimit", Property, Integer(0, INT), "1000", "Requests in progress on one connection before it is slowed down."),
     honoured("4lw.commands.whitelist", Property, List(","), "srvr", "Four-letter words that are answered, or `*`. `srvr` always is, and so is `isro` with `readonlymode.enabled`."),
+
+    honoured("request_throttle_max_requests", Property, Integer(0, INT), "0", "Writes under way in the server before it takes no more; 0 for no limit."),
+    honoured("throttled_op_wait_time", Property, Integer(0, INT), "0", "Milliseconds of such waiting after which a request gets error -127; 0 for never."),
+    honoured("largeRequestThreshold", Property, Integer(-1, INT), "-1", "Bytes above which a write counts as large; below 1, none does."),
+    honoured("largeRequestMaxBytes", Property, Integer(1, INT), "104857600", "Bytes of large writes under way. One that would pass this loses its connection."),
+    honoured("connection_throttle_tokens", Property, Integer(0, INT), "0", "Handshakes that may come at once; 0 for no limit. The rest are closed."),
+    honoured("connection_throttle_fill_time", Property, Integer(1, INT), "1", "Milliseconds after which more may come."),
+    honoured("connection_throttle_fill_count", Property, Integer(0, INT), "1", "How many more."),
+    honoured("connection_throttle_freeze_time", Property, Integer(-1, INT), "-1", "Milliseconds between changes to the chance of dropping a handshake at random; -1 for no such drops."),
+    honoured("connection_throttle_drop_increase", Property, Text, "0.02", "The rise in that chance while no token is left."),
+    honoured("connection_throttle_drop_decrease", Property, Text, "0.002", "Its fall while few are used."),
+    honoured("connection_throttle_decrease_ratio", Property, Text, "0", "The share of tokens that counts as few."),
+    honoured("connection_throttle_weight_enabled", Property, LaxBool, "false", "Count tokens in global sessions, and weigh handshakes by the next three keys."),
+    honoured("connection_throttle_global_session_weight", Property, Integer(1, INT), "3", "Weight of a new global session."),
+    honoured("connection_throttle_local_session_weight", Property, Integer(1, INT), "1", "Weight of a new local session."),
+    honoured("connection_throttle_renew_session_weight", Property, Integer(1, INT), "2", "Weight of resuming a session."),
+    honoured("leader.maxConcurrentSnapSyncs", Property, Integer(1, INT), "10", "SNAPs at once before observers wait their turn. Voters never wait."),
+    honoured("leader.maxConcurrentDiffSyncs", Property, Integer(1, INT), "100", "The same for DIFFs."),
 
     honoured("tickTime", File, Decimal(1, INT / 20), "3000", "The unit of time, in milliseconds."),
     honoured("minSessionTimeout", File, Decimal(-1, INT), "-1", "Shortest session timeout in milliseconds; -1 for 2 ticks."),
@@ -196,14 +215,8 @@ pub(super) static TABLE: &[Setting] = &[
     no_effect("kinit", "Rookery gets its tickets itself"),
     no_effect("requireKerberosConfig", CLIENT),
 
-    no_effect("connection_throttle_*", THROTTLE),
-    no_effect("request_throttle*", THROTTLE),
-    no_effect("request_stale_*", THROTTLE),
-    no_effect("throttled_op_wait_time", THROTTLE),
-    no_effect("largeRequestThreshold", THROTTLE),
-    no_effect("largeRequestMaxBytes", THROTTLE),
-    no_effect("leader.maxConcurrentSnapSyncs", THROTTLE),
-    no_effect("leader.maxConcurrentDiffSyncs", THROTTLE),
+    no_effect("request_throttle*", UNREAD),
+    no_effect("request_stale_*", UNREAD),
 
     no_effect("quorumCnxnTimeoutMs", TIMING),
     no_effect("fastleader.minNotificationInterval", TIMING),

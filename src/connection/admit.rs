@@ -1,6 +1,7 @@
 //! Taking requests in: what is answered here, what goes to the replica, and what must wait.
 
 use super::conversation::{Conversation, Phase, Queued, Work};
+use super::large::Reservation;
 use crate::audit;
 use crate::jute::{Jute, Malformed, Nullable};
 use crate::metrics::{self, Count, Micros};
@@ -107,9 +108,21 @@ impl Conversation {
         let (body, header) = RequestHeader::parse(frame)?;
         let is_first = self.queue.is_empty();
         let mut cost = FIXED_COST + body.len();
+        let Ok(_reservation) = Reservation::if_large(shared, frame.len()) else {
+            metrics::count(Count::LargeRequestsRejected);
+            self.reject("large requests are at largeRequestMaxBytes");
+            return Ok(false);
+        };
         let work = match header.op {
             _ if !shared.access.admits(&self.ids) => {
                 return self.control(shared, header, body).map(|()| true);
+            }
+            op if self.is_overdue
+                && (read::is_read(op) || is_write(op))
+                && !matches!(op, op::PING | op::CLOSE_SESSION) =>
+            {
+                metrics::count(Count::ThrottledRequests);
+                Work::Refusal(ErrorCode::THROTTLED)
             }
             op if read::is_read(op) && is_first => {
                 self.read(shared, state, header, body);
@@ -171,7 +184,7 @@ impl Conversation {
             }
             work => {
                 self.queued_cost += cost;
-                self.queue.push_back(Queued { header, work, cost, since: now });
+                self.queue.push_back(Queued { header, work, cost, _reservation, since: now });
             }
         }
         Ok(true)

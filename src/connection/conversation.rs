@@ -7,6 +7,7 @@ use bytes::Bytes;
 
 use super::Status;
 use super::hold::Hold;
+use super::large::Reservation;
 use super::meter::Meter;
 use crate::audit;
 use crate::auth::Identities;
@@ -54,6 +55,7 @@ pub struct Queued {
     pub work: Work,
     /// The bytes that it holds, and that its reply is expected to take.
     pub cost: usize,
+    pub _reservation: Option<Box<Reservation>>,
     pub since: Micros,
 }
 
@@ -70,6 +72,7 @@ pub struct Conversation {
     pub queued_syncs: usize,
     pub output: Vec<u8>,
     pub last_sent: Millis,
+    pub is_overdue: bool,
     pub is_secure: bool,
     pub meter: Meter,
     pub timeout_ms: i32,
@@ -93,6 +96,7 @@ impl Conversation {
             queued_syncs: 0,
             output: Vec::new(),
             last_sent: 0,
+            is_overdue: false,
             is_secure: false,
             meter: Meter::default(),
             timeout_ms: 0,

@@ -8,6 +8,7 @@ mod admit;
 mod control;
 mod conversation;
 mod hold;
+mod large;
 mod meter;
 
 use std::net::SocketAddr;
@@ -111,6 +112,11 @@ impl Connection {
 
     pub fn login_stepped(&self, step: Result<Step, SaslError>) {
         self.conversation.lock().login_stepped(&self.shared, step);
+    }
+
+    /// While this is set, requests are refused for having waited too long.
+    pub fn set_overdue(&self, is_overdue: bool) {
+        self.conversation.lock().is_overdue = is_overdue;
     }
 
     /// Keeps the session alive.

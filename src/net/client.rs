@@ -149,11 +149,17 @@ impl Console {
         let (mut frames, mut requests) = (Frames::default(), Vec::new());
         let (mut status, mut is_paused) = (Status::Opening, false);
         let mut pressure = self.hub.pressure();
+        let (mut arrived, mut is_overdue) = (0, false);
         let mut handshake_limit = pin!(tokio::time::sleep(Duration::from_millis(
             config.client.handshake_timeout_ms.into()
         )));
         loop {
+            let now = self.hub.now();
             if frames.is_empty() {
+                arrived = now;
+                if std::mem::take(&mut is_overdue) {
+                    connection.set_overdue(false);
+                }
                 // Lets go of the last batch, so that its buffer can be used again.
                 frames = Frames::default();
                 match codec.decode(&mut input)? {
@@ -164,7 +170,6 @@ impl Console {
                     None => {}
                 }
             }
-            let now = self.hub.now();
             if status == Status::Held {
                 requests.extend(connection.resume(now, || socket::has_hung_up(stream.tcp())));
             }
@@ -229,7 +234,11 @@ impl Console {
                     Moved::In(_) | Moved::Out => {}
                 },
                 () = wake.notified() => {}
-                _ = pressure.wait_for(|pressure| !pressure.is_congested), if is_paused => is_paused = false,
+                _ = pressure.wait_for(|pressure| !pressure.is_congested), if is_paused => {
+                    is_paused = false;
+                    is_overdue = config.throttles.max_wait_ms.is_some_and(|most| self.hub.now() - arrived > most);
+                    connection.set_overdue(is_overdue);
+                }
                 () = &mut handshake_limit, if status == Status::Opening => {
                     metrics::count(Count::SessionlessExpired);
                     return Err(io::Error::new(io::ErrorKind::TimedOut, "its handshake did not finish in time"));

@@ -11,6 +11,7 @@ pub mod sync;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 
 use bytes::Bytes;
 use hashbrown::HashMap;
@@ -33,6 +34,8 @@ pub struct Shared {
     pub state: RwLock<State>,
     pub config: Config,
     pub access: Access,
+    /// The bytes of large writes under way.
+    pub large_writes: Arc<AtomicUsize>,
 }
 
 pub struct State {
@@ -59,6 +62,7 @@ impl Shared {
                 digest_mismatches: 0,
             }),
             access: Access::new(&config.access),
+            large_writes: Arc::default(),
             config,
         })
     }

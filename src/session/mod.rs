@@ -1,9 +1,11 @@
 //! Session ids and passwords, and the table that decides when sessions expire.
 
 mod expiry;
+mod throttle;
 
 pub use expiry::Expiry;
 use subtle::ConstantTimeEq;
+pub use throttle::Bucket;
 
 use crate::proto::SessionId;
 

@@ -41,7 +41,7 @@ impl Upload {
     pub fn load(self) -> Result<Database> {
         let file = DataFile { zxid: Zxid::ZERO, path: self.name.path.clone(), length: self.length };
         let mut database = snapshot_reader::load(&self.directory, &file)?.database;
-        database.last_zxid = database.fuzzy_until.max(database.tree.highest_zxid());
+        database.last_zxid = database.fuzzy_until;
         Ok(database)
     }
 }

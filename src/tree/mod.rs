@@ -29,7 +29,7 @@ pub use walk::{TreeReplaced, Walk};
 
 use crate::jute::Nullable;
 use crate::proto::client::Lifetime;
-use crate::proto::{AclList, SessionId, Stat, StoredStat, Zxid, path, perm};
+use crate::proto::{AclList, SessionId, Stat, StoredStat, path, perm};
 use acl::AclTable;
 use blob::Blob;
 use nodes::{NodeId, Nodes};
@@ -204,12 +204,6 @@ impl Tree {
     ) -> impl Iterator<Item = ((SessionId, NodeId), NodeRef<'_>)> {
         let from = place.map_or(Bound::Unbounded, Bound::Excluded);
         self.ephemerals.range((from, Bound::Unbounded)).map(|&place| (place, self.node(place.1)))
-    }
-
-    /// The latest transaction that any node shows.
-    pub fn highest_zxid(&self) -> Zxid {
-        let stats = self.nodes.subtree(nodes::ROOT_ID).map(|id| self.nodes.stat(id));
-        stats.map(|stat| stat.mzxid.max(stat.pzxid)).max().unwrap_or_default()
     }
 
     /// Each session that owns a node, once.

@@ -92,6 +92,10 @@ impl CatchUp {
         plan
     }
 
+    pub fn is_image(&self) -> bool {
+        matches!(self.step, Source::Image(_))
+    }
+
     /// The logs after this must stay.
     pub fn cursor(&self) -> Zxid {
         self.cursor

@@ -20,7 +20,7 @@ use crate::pipeline::{Client, Shared};
 use crate::proto::quorum::Vote;
 use crate::proto::txn::Txn;
 use crate::proto::{ErrorCode, SessionId, Zxid, op};
-use crate::session::{Expiry, Millis};
+use crate::session::{Bucket, Expiry, Millis};
 use crate::storage::Epochs;
 
 /// Why a role ends. `then` names the next leader when there is to be no election.
@@ -81,6 +81,7 @@ pub struct Core {
     pub upkeep: Upkeep,
     pub links: Links,
     pub clients: Clients,
+    pub handshakes: Bucket,
     /// While the clients wait for an election.
     pub held_until: Option<Millis>,
     pub local_sessions: Expiry<()>,
@@ -117,6 +118,7 @@ impl Core {
             upkeep: Upkeep::new(&config.storage, since_snapshot, random()),
             links: Links::default(),
             clients: Clients::default(),
+            handshakes: Bucket::default(),
             held_until: None,
             local_sessions: Expiry::default(),
             writers: VecDeque::new(),

@@ -239,9 +239,22 @@ impl Learners {
         Ok(())
     }
 
+    /// DIFFs, then SNAPs.
+    fn syncs_under_way(&self) -> [usize; 2] {
+        let mut counts = [0; 2];
+        for learner in self.by_link.values() {
+            if let Phase::CatchingUp(catch_up) = &learner.phase {
+                counts[usize::from(catch_up.is_image())] += 1;
+            }
+        }
+        counts
+    }
+
     /// Takes each learner on `port` as far as `stage` allows.
     pub fn advance(&mut self, core: &mut Core, port: Port, stage: Stage) {
-        let mut failed = Vec::new();
+        let (mut failed, mut under_way) = (Vec::new(), self.syncs_under_way());
+        let throttles = &core.shared.config.throttles;
+        let (most_snaps, most_diffs) = (throttles.snap_syncs, throttles.diff_syncs);
         for (&link, learner) in self.by_link.iter_mut().filter(|(_, learner)| learner.port == port)
         {
             match learner.phase {
@@ -260,12 +273,20 @@ impl Learners {
                     );
                     learner.phase = Phase::Offered;
                 }
+                // Its silence while it waits is our doing.
+                Phase::Agreed { .. }
+                    if learner.is_observer
+                        && (under_way[1] >= most_snaps || under_way[0] >= most_diffs) =>
+                {
+                    learner.heard = core.now.monotonic
+                }
                 Phase::Agreed { last }
                     if stage >= Stage::Syncing
                         && !CatchUp::should_wait(core, last, stage, core.since(learner.heard)) =>
                 {
-                    learner.phase =
-                        Phase::CatchingUp(CatchUp::plan(core, link, learner.id, last, stage));
+                    let plan = CatchUp::plan(core, link, learner.id, last, stage);
+                    under_way[usize::from(plan.is_image())] += 1;
+                    learner.phase = Phase::CatchingUp(plan);
                 }
                 Phase::Synced if stage == Stage::Established => {
                     core.links.send(link, Packet::bare(kind::UP_TO_DATE, Zxid::NONE));

@@ -293,10 +293,14 @@ impl Replica {
 
     /// Whether writers must wait before they submit more.
     pub fn is_congested(&self) -> bool {
-        let forwarded =
-            if let Role::Learning(learner) = &self.role { learner.forwarding.bytes } else { 0 };
+        let (forwarded, bytes) = match &self.role {
+            Role::Learning(learner) => (learner.forwarding.count(), learner.forwarding.bytes),
+            _ => (0, 0),
+        };
+        let max_writes = self.core.shared.config.throttles.max_writes;
         self.is_backlogged()
-            || forwarded + self.core.history.unapplied_bytes() > self.core.limits.in_flight
+            || max_writes.is_some_and(|most| forwarded + self.core.writers.len() >= most)
+            || bytes + self.core.history.unapplied_bytes() > self.core.limits.in_flight
     }
 
     /// Whether links must wait before they are read. The disk alone clears this.

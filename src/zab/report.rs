@@ -5,7 +5,7 @@ use super::leader::Leader;
 use super::learners::Phase;
 use super::links::LinkTraffic;
 use super::{Replica, Role};
-use crate::config::Membership;
+use crate::config::{CERTAIN, Membership};
 use crate::metrics::{self, Micros, Sample};
 use crate::proto::{SessionId, Zxid};
 use crate::session::Millis;
@@ -26,6 +26,7 @@ pub struct Report {
     pub learners: Vec<LearnerReport>,
     pub pending_syncs: usize,
     pub local_sessions: usize,
+    pub drop_probability: f64,
     /// How many transactions are left before a new epoch begins.
     pub zxid_headroom: u32,
 }
@@ -124,6 +125,7 @@ impl Replica {
                 .and_then(Leader::broadcast)
                 .map_or(0, |it| it.pending_syncs()),
             local_sessions: core.local_sessions.deadlines().count(),
+            drop_probability: core.handshakes.drop_chance as f64 / CERTAIN as f64,
             zxid_headroom: core.limits.epoch_length.saturating_sub(last.counter()),
         }
     }

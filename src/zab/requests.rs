@@ -12,6 +12,7 @@ use super::effect::{LinkId, Mode};
 use super::learners::Ask;
 use super::{Replica, Role};
 use crate::jute::{Jute, Malformed, take_next};
+use crate::metrics::{self, Count};
 use crate::pipeline::{Client, Request, SessionKind};
 use crate::proto::quorum::Packet;
 use crate::proto::{ErrorCode, SessionId, SessionTimeout, Zxid, op};
@@ -40,6 +41,10 @@ impl Replica {
                 ) => {
                     match self.admission(seen, accepts_read_only) {
                         Err(why) => self.core.finish.close(client, &why),
+                        Ok(_) if self.is_throttled(session) => {
+                            metrics::count(Count::ConnectionsRejected);
+                            self.core.finish.close(client, "handshakes are being throttled")
+                        }
                         Ok(kind) if session == 0 => {
                             self.open_session(database, client, timeout_ms, kind)
                         }
@@ -109,6 +114,15 @@ impl Replica {
             Some(_) if core.settings.local_session_upgrade => Ok(SessionKind::Full),
             Some(_) => Ok(SessionKind::LocalOnly),
         }
+    }
+
+    fn is_throttled(&mut self, session: SessionId) -> bool {
+        let core = &mut self.core;
+        let Some(rules) = &core.shared.config.throttles.connections else { return false };
+        let [global, local, resumed] = rules.weights;
+        let new = if core.settings.local_sessions { local } else { global };
+        let weight = if session == 0 { new } else { resumed };
+        !core.handshakes.admit(rules, weight, core.now.monotonic, (core.random)())
     }
 
     fn open_session(

@@ -51,6 +51,10 @@ impl Forwarding {
         }
     }
 
+    pub fn count(&self) -> usize {
+        self.writes.len()
+    }
+
     pub fn is_idle(&self) -> bool {
         self.writes.is_empty() && self.syncs.is_empty()
     }

@@ -1,0 +1,1 @@
+"""Measures Rookery and Apache ZooKeeper in turn."""
