@@ -77,7 +77,6 @@ impl ErrorCode {
     pub const LOGIN_REQUIRED: Self = Self { value: -124 };
     pub const QUOTA_EXCEEDED: Self = Self { value: -125 };
     pub const THROTTLED: Self = Self { value: -127 };
-    pub const THROTTLED: Self = Self { value: -127 };
 }
 
 impl From<crate::jute::Malformed> for ErrorCode {
