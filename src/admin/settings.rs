@@ -70,11 +70,15 @@ pub fn conf(call: &Call, out: &mut String) -> fmt::Result {
     write!(out, "membership: \n{members}")
 }
 
-fn surroundings() -> [(&'static str, String); 8] {
+fn surroundings() -> [(&'static str, String); 11] {
     let system = rustix::system::uname();
     [
         ("zookeeper.version", VERSION.into()),
         ("host.name", system.nodename().to_string_lossy().into()),
+        // Tools look for these. This is what ZooKeeper gives for a property that is not set.
+        ("java.version", "<NA>".into()),
+        ("java.vendor", "<NA>".into()),
+        ("java.home", "<NA>".into()),
         ("os.name", system.sysname().to_string_lossy().into()),
         ("os.arch", system.machine().to_string_lossy().into()),
         ("os.version", system.release().to_string_lossy().into()),

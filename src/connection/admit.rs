@@ -12,6 +12,7 @@ use crate::proto::multi::{BadMulti, Multi};
 use crate::proto::{ErrorCode, op};
 use crate::rate_limit::warn_rarely;
 use crate::session;
+use crate::tree::WARMED_AT_ONCE;
 
 /// Past this much unsent output and queued work, a connection admits nothing more.
 const BUDGET: usize = 4 << 20;
@@ -19,7 +20,7 @@ const BUDGET: usize = 4 << 20;
 /// the bytes are still in the cache.
 const OUTPUT_BATCH: usize = 256 * 1024;
 /// Writers get the tree back after this many requests.
-const REQUEST_BATCH: u64 = 256;
+const REQUEST_BATCH: usize = 256;
 /// What a queued request and its reply take besides their variable parts.
 const FIXED_COST: usize = 256;
 
@@ -36,6 +37,9 @@ impl Conversation {
             let is_full = self.output.len() >= OUTPUT_BATCH
                 || self.queued_cost >= BUDGET
                 || self.queue.len() >= shared.config.client.outstanding_limit.max(1);
+            if !is_full && taken_count % WARMED_AT_ONCE == 0 && frames.iter().nth(2).is_some() {
+                state.database.tree.warm(frames.iter().map(likely_path));
+            }
             let taken = match self.phase {
                 Phase::Greeting => self.greet(shared, frame, now, requests).map(|()| true),
                 Phase::Serving if !is_full => {
@@ -226,6 +230,15 @@ impl Conversation {
         }
         Ok(creates_ephemeral)
     }
+}
+
+/// Most requests begin with a path. What the others have there leads to no node.
+#[inline]
+fn likely_path(frame: &[u8]) -> &[u8] {
+    RequestHeader::parse(frame)
+        .ok()
+        .and_then(|(body, _)| <&[u8]>::decode(body).ok())
+        .unwrap_or_default()
 }
 
 fn is_write(op: i32) -> bool {

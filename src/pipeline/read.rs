@@ -144,7 +144,7 @@ impl<'a> Reader<'a> {
             self.count(request.path, node.data_length());
         } else {
             let start = out.len();
-            write_list(out, node.child_names());
+            node.write_child_names(out);
             self.count(request.path, out.len() - start - 4 * (node.child_count() + 1));
             if op == op::GET_CHILDREN2 {
                 node.stat().write(out);

@@ -39,6 +39,17 @@ impl Frames {
         announced(&self.0).map(|length| &self.0[PREFIX..][..length as usize])
     }
 
+    /// The payloads, in order.
+    #[inline]
+    pub fn iter(&self) -> impl Iterator<Item = &[u8]> {
+        let mut rest = &self.0[..];
+        std::iter::from_fn(move || {
+            let (frame, after) = rest.split_at(PREFIX + announced(rest)? as usize);
+            rest = after;
+            Some(&frame[PREFIX..])
+        })
+    }
+
     /// Drops the first frame.
     #[inline]
     pub fn skip(&mut self) {

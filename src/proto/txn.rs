@@ -1,6 +1,6 @@
 //! Transactions: the results of writes, as logs hold them and leaders send them.
 
-use std::sync::Arc;
+use bytes::{Bytes, BytesMut};
 
 use super::{AclList, ErrorCode, SessionId, Zxid, op, variant};
 use crate::jute::{Jute, List, Malformed, Nullable, Parsed, Trailing, records};
@@ -113,22 +113,54 @@ impl<'a> TxnView<'a> {
 /// A well-formed transaction, encoded once and shared by the log, the learners and the window.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Txn {
-    zxid: Zxid,
-    bytes: Arc<[u8]>,
+    header: TxnHeader,
+    bytes: Bytes,
+}
+
+/// Lays transactions end to end. They are made and dropped in order, so this spares an allocation
+/// for each, and later stages read memory in sequence.
+#[derive(Default)]
+pub struct TxnArena(BytesMut);
+
+impl TxnArena {
+    const CHUNK: usize = 32 * 1024;
+
+    pub fn decode(&mut self, bytes: &[u8]) -> Result<Txn, Malformed> {
+        TxnView::decode(bytes).map(|view| self.encoded(view.header, bytes))
+    }
+
+    /// For bytes that this server has just encoded.
+    #[inline]
+    pub(crate) fn encoded(&mut self, header: TxnHeader, bytes: &[u8]) -> Txn {
+        if bytes.len() > Self::CHUNK / 4 {
+            return Txn { header, bytes: Bytes::copy_from_slice(bytes) };
+        }
+        if self.0.capacity() < bytes.len() {
+            self.0 = BytesMut::with_capacity(Self::CHUNK);
+        }
+        self.0.extend_from_slice(bytes);
+        Txn { header, bytes: self.0.split().freeze() }
+    }
 }
 
 impl Txn {
     pub fn decode(bytes: &[u8]) -> Result<Self, Malformed> {
-        TxnView::decode(bytes).map(|view| Self::encoded(view.header.zxid, bytes))
+        TxnView::decode(bytes)
+            .map(|view| Self { header: view.header, bytes: Bytes::copy_from_slice(bytes) })
     }
 
-    /// For bytes that this server has just encoded.
-    pub(crate) fn encoded(zxid: Zxid, bytes: &[u8]) -> Self {
-        Self { zxid, bytes: bytes.into() }
-    }
-
+    #[inline]
     pub fn zxid(&self) -> Zxid {
-        self.zxid
+        self.header.zxid
+    }
+
+    /// Most transactions begin with a path. What the others have there leads to no node.
+    #[inline]
+    pub fn likely_path(&self) -> &[u8] {
+        TxnHeader::parse(&self.bytes)
+            .ok()
+            .and_then(|(body, _)| <&[u8]>::decode(body).ok())
+            .unwrap_or_default()
     }
 
     pub fn bytes(&self) -> &[u8] {
@@ -141,7 +173,7 @@ impl Txn {
 
     #[inline]
     pub fn header(&self) -> TxnHeader {
-        TxnHeader::decode(&self.bytes).expect("checked when it was made")
+        self.header
     }
 
     #[inline]

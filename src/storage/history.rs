@@ -6,7 +6,7 @@ use super::directory::Directory;
 use super::error::Result;
 use super::log_reader::LogReader;
 use crate::proto::Zxid;
-use crate::proto::txn::Txn;
+use crate::proto::txn::{Txn, TxnArena};
 
 impl Directory {
     /// The transactions after the start of `span` and up to its end, or as many as `budget` bytes
@@ -25,6 +25,7 @@ impl Directory {
         // with an epoch. It takes the snapshot before them first.
         let is_base = after == *unbroken_from
             && self.snapshot_files()?.iter().any(|snapshot| snapshot.zxid == after);
+        let mut arena = TxnArena::default();
         let mut is_known =
             is_label && logs.first().is_some_and(|log| log.zxid <= after.next() || is_base);
         let (mut last, mut txns, mut bytes_read) = (after, Vec::new(), 0);
@@ -43,7 +44,7 @@ impl Directory {
                 }
                 last = zxid;
                 bytes_read += bytes.len();
-                txns.push(Txn::encoded(zxid, bytes));
+                txns.push(arena.encoded(txn.header, bytes));
                 if zxid == through || bytes_read >= budget {
                     return Ok(Some(txns));
                 }

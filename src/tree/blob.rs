@@ -47,6 +47,13 @@ impl Blob {
         u32::from_ne_bytes(*self.bytes()[CRC_AT..].first_chunk().expect("part of the header"))
     }
 
+    /// Reads a byte from each of its first cache lines.
+    #[inline]
+    pub fn touch(&self) -> u8 {
+        let bytes = self.bytes();
+        bytes[64.min(bytes.len() - 1)] ^ bytes[128.min(bytes.len() - 1)]
+    }
+
     pub fn set_data(&mut self, data: Nullable, crc: u32) {
         let (name, old) = self.lengths();
         match data {

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use super::nodes::{NodeId, ROOT_ID};
 use super::owner::{self, Owners};
 use super::{Acl, NodeRef, Tree, Usage};
-use crate::jute::List;
+use crate::jute::{Jute, List};
 use crate::proto::client::EventKind;
 use crate::proto::txn::{NewNode, SetDataTxn, SubTxn, TxnBody, TxnHeader, TxnView};
 use crate::proto::{ErrorCode, SessionId, StoredStat, Zxid, path};
@@ -110,6 +110,7 @@ impl Tree {
         use crate::proto::op::ERROR;
         // A failed multi is logged with its earlier operations intact, and none may take effect.
         let failed = parts.iter().any(|part| part.op == ERROR);
+        self.warm(parts.iter().filter_map(|part| <&[u8]>::decode(part.body).ok()));
         for part in parts.iter() {
             match part.decode_body().expect("checked when the transaction was decoded") {
                 _ if failed && part.op != ERROR => {

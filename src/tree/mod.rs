@@ -9,6 +9,7 @@ mod census;
 mod database;
 pub mod digest;
 mod image;
+mod listings;
 mod nodes;
 pub mod owner;
 mod quota;
@@ -24,6 +25,7 @@ pub use acl::Acl;
 pub use census::{Census, Subtree};
 pub use database::{Database, Observer, Outcome, Unobserved};
 pub use image::{ImageError, ImageLoader, ImagePart, ImageReader};
+pub use nodes::WARMED_AT_ONCE;
 pub use quota::{Figures, LIMITS as QUOTA_LIMITS, QuotaState, STATS as QUOTA_STATS, Usage};
 pub use walk::{TreeReplaced, Walk};
 
@@ -45,6 +47,7 @@ pub struct Tree {
     /// The paths that have a limits node.
     quotas: HashSet<Box<[u8]>>,
     walks: walk::Walks,
+    listings: listings::Listings,
     digest: i64,
     content_bytes: usize,
 }
@@ -138,6 +141,7 @@ impl Tree {
             reapable: BTreeSet::new(),
             quotas: HashSet::new(),
             walks: walk::Walks::default(),
+            listings: listings::Listings::default(),
             digest: 0,
             content_bytes: 0,
         }
@@ -165,6 +169,12 @@ impl Tree {
     #[inline]
     pub fn get(&self, path: &[u8]) -> Option<NodeRef<'_>> {
         self.nodes.find(path).map(|id| self.node(id))
+    }
+
+    /// Brings the first of these nodes into the processor's cache. It changes nothing.
+    #[inline]
+    pub fn warm<'a>(&self, paths: impl Iterator<Item = &'a [u8]>) {
+        self.nodes.warm(paths);
     }
 
     pub fn node_count(&self) -> usize {

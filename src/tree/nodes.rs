@@ -1,13 +1,15 @@
 //! The compact store of nodes: their shape and their fields, with no rules of ZooKeeper's.
 
 use std::hash::{BuildHasher, Hasher};
+use std::hint::black_box;
 
 use foldhash::quality::RandomState;
 use hashbrown::HashTable;
+use smallvec::SmallVec;
 
 use super::blob::Blob;
 use super::slab::Slab;
-use crate::proto::{StoredStat, Zxid};
+use crate::proto::{StoredStat, Zxid, path};
 
 pub type NodeId = u32;
 
@@ -15,6 +17,9 @@ pub const ROOT_ID: NodeId = 0;
 const HAS_EXTRA: u32 = 1 << 31;
 /// Each shard of the index grows alone, so no rehash touches more than a sliver of the tree.
 const SHARDS: usize = 1024;
+
+/// Few enough to stay in the nearest cache.
+pub const WARMED_AT_ONCE: usize = 64;
 
 pub struct Node {
     czxid: Zxid,
@@ -126,6 +131,24 @@ impl Nodes {
                 .try_fold(ROOT_ID, |parent, name| self.child(parent, name)),
             _ => None,
         }
+    }
+
+    /// A look-up waits for memory three times in turn. Taking each step for many nodes together
+    /// lets those waits overlap.
+    pub fn warm<'a>(&self, paths: impl Iterator<Item = &'a [u8]>) {
+        let mut hashes = SmallVec::<[u64; WARMED_AT_ONCE]>::new();
+        let (mut above, mut parent) = (path::ROOT, Some(ROOT_ID));
+        for (parent_path, name) in paths.take(WARMED_AT_ONCE).filter_map(path::split) {
+            if parent_path != above {
+                (above, parent) = (parent_path, self.find(parent_path));
+            }
+            hashes.extend(parent.map(|parent| hash(&self.hasher, parent, name)));
+        }
+        let likely = |&hash: &u64| self.index[shard(hash)].find(hash, |_| true).copied();
+        let ids: SmallVec<[_; WARMED_AT_ONCE]> = hashes.iter().filter_map(likely).collect();
+        let nodes = || ids.iter().map(|&id| &self.nodes[id]);
+        black_box(nodes().fold(0, |sum, node| sum ^ node.czxid.0 ^ i64::from(node.place)));
+        black_box(nodes().fold(0, |sum, node| sum ^ node.blob.touch()));
     }
 
     /// Appends the node's path, which for the root is empty.

@@ -18,10 +18,11 @@ use crate::pipeline::finish::Finish;
 use crate::pipeline::sync::{Job, Synced};
 use crate::pipeline::{Client, Shared};
 use crate::proto::quorum::Vote;
-use crate::proto::txn::Txn;
+use crate::proto::txn::{Txn, TxnArena};
 use crate::proto::{ErrorCode, SessionId, Zxid, op};
 use crate::session::{Bucket, Expiry, Millis};
 use crate::storage::Epochs;
+use crate::tree::WARMED_AT_ONCE;
 
 /// Why a role ends. `then` names the next leader when there is to be no election.
 pub struct Leave {
@@ -77,6 +78,8 @@ pub struct Core {
     pub epochs: Epochs,
     pub members: Members,
     pub history: History,
+    /// For what comes from a leader.
+    pub arena: TxnArena,
     pub disk: DiskQueue,
     pub upkeep: Upkeep,
     pub links: Links,
@@ -114,6 +117,7 @@ impl Core {
             epochs,
             members,
             history: History::new(last),
+            arena: TxnArena::default(),
             disk: DiskQueue::default(),
             upkeep: Upkeep::new(&config.storage, since_snapshot, random()),
             links: Links::default(),
@@ -221,7 +225,12 @@ impl Core {
         while self.history.has_work() {
             let now = metrics::now();
             let mut state = self.shared.state.write();
-            for _ in 0..BATCH {
+            for count in 0..BATCH {
+                if count % WARMED_AT_ONCE == 0 {
+                    let coming =
+                        self.history.span(self.history.applied(), self.history.committed());
+                    state.database.tree.warm(coming.map(Txn::likely_path));
+                }
                 let Some(txn) = self.history.take_next() else { break };
                 let writer = self
                     .writers

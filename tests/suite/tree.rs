@@ -175,3 +175,27 @@ fn a_transaction_that_java_could_not_read_is_refused_and_leaves_nothing() {
     ledger.commit();
     assert_eq!(ledger.dump(), before);
 }
+
+#[test]
+fn a_kept_listing_follows_every_change_of_children() {
+    let (mut rng, mut ledger) = (Rng::with_seed(1), Ledger::new(config()));
+    ledger.write(&create("/p", b"", PERSISTENT));
+    for _ in 0..1000 {
+        let [old, new] = [(); 2].map(|()| format!("/p/{}", rng.usize(..60)));
+        let (gone, come) = (delete(&old), create(&new, b"", rng.i32(0..=1)));
+        let call = match rng.usize(..50) {
+            0 => Call::bare(op::CLOSE_SESSION),
+            1..10 => gone,
+            10..20 => multi(op::MULTI, [gone, come]),
+            _ => come,
+        };
+        ledger.propose(1, &call);
+        ledger.commit();
+        let state = ledger.shared.state.read();
+        let parent = state.database.tree.get(b"/p").unwrap();
+        let (mut kept, mut fresh) = (Vec::new(), Vec::new());
+        parent.write_child_names(&mut kept);
+        rookery::jute::write_list(&mut fresh, parent.child_names());
+        assert_eq!(kept, fresh);
+    }
+}

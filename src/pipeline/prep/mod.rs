@@ -14,7 +14,7 @@ use crate::config::DataConfig;
 use crate::jute::{Jute, write_list, write_sized};
 use crate::proto::client::NodeWrite;
 use crate::proto::multi::Multi;
-use crate::proto::txn::{DIGEST_VERSION, SubTxn, Txn, TxnDigest, TxnHeader};
+use crate::proto::txn::{DIGEST_VERSION, SubTxn, Txn, TxnArena, TxnDigest, TxnHeader};
 use crate::proto::{ErrorCode, StoredStat, op, path};
 use crate::rate_limit::warn_rarely;
 use crate::tree::{Database, Tree, owner};
@@ -44,6 +44,7 @@ pub struct Prep {
     shared: Arc<Shared>,
     overlay: Overlay,
     encoded: Vec<u8>,
+    arena: TxnArena,
     acl_scratch: Vec<u8>,
 }
 
@@ -54,6 +55,7 @@ impl Prep {
             shared,
             overlay: Overlay::new(&database.tree),
             encoded: Vec::new(),
+            arena: TxnArena::default(),
             acl_scratch: Vec::new(),
         }
     }
@@ -114,10 +116,10 @@ impl Prep {
     fn transact(
         &mut self,
         database: &Database,
-        Origin { header, ids, standing }: Origin,
+        Origin { mut header, ids, standing }: Origin,
         body: impl FnOnce(&mut Checks, &mut Vec<u8>) -> Result<(), ErrorCode>,
     ) -> Txn {
-        let Self { shared, overlay, encoded, acl_scratch } = self;
+        let Self { shared, overlay, encoded, arena, acl_scratch } = self;
         overlay.begin(header.zxid, database.last_zxid);
         encoded.clear();
         header.write(encoded);
@@ -133,11 +135,12 @@ impl Prep {
             Err(error) => {
                 overlay.roll_back();
                 encoded.clear();
-                TxnHeader { op: op::ERROR, ..header }.write(encoded);
+                header.op = op::ERROR;
+                header.write(encoded);
                 error.write(encoded);
             }
         }
-        Txn::encoded(header.zxid, encoded)
+        arena.encoded(header, encoded)
     }
 }
 
@@ -158,6 +161,7 @@ fn multi(checks: &mut Checks, multi: &Multi, out: &mut Vec<u8>) -> Result<(), Er
     if !multi.reads.is_empty() || multi.writes.iter().any(|write| write.path().is_none()) {
         return Err(ErrorCode::MARSHALLING);
     }
+    checks.tree.warm(multi.writes.iter().filter_map(NodeWrite::path));
     let start = out.len();
     (multi.writes.len() as i32).write(out);
     for (position, write) in multi.writes.iter().enumerate() {

@@ -242,15 +242,15 @@ impl Learner {
     #[inline]
     fn follow(&mut self, core: &mut Core, learners: &mut Learners, packet: Packet) -> Step {
         match packet.kind {
-            kind::PROPOSAL => self.log(core, txn_in(&packet)?)?,
+            kind::PROPOSAL => self.log_packet(core, &packet)?,
             kind::COMMIT => commit(core, packet.zxid)?,
             kind::INFORM => {
-                self.log(core, txn_in(&packet)?)?;
+                self.log_packet(core, &packet)?;
                 commit(core, packet.zxid)?;
             }
             kind::COMMIT_AND_ACTIVATE | kind::INFORM_AND_ACTIVATE => {
                 if packet.kind == kind::INFORM_AND_ACTIVATE {
-                    self.log(core, txn_in(&packet)?)?;
+                    self.log_packet(core, &packet)?;
                 }
                 let members = core.history.first_uncommitted().and_then(members_in);
                 commit(core, packet.zxid)?;
@@ -280,6 +280,12 @@ impl Learner {
             _ => {}
         }
         Ok(())
+    }
+
+    #[inline]
+    fn log_packet(&mut self, core: &mut Core, packet: &Packet) -> Step {
+        let txn = txn_in(core, packet)?;
+        self.log(core, txn)
     }
 
     #[inline]
@@ -333,12 +339,12 @@ fn commit(core: &mut Core, zxid: Zxid) -> Step {
 }
 
 #[inline]
-fn txn_in(packet: &Packet) -> Step<Txn> {
+fn txn_in(core: &mut Core, packet: &Packet) -> Step<Txn> {
     let bytes = match packet.kind {
         kind::INFORM_AND_ACTIVATE => packet.payload::<Activation>()?.txn.0,
         _ => packet.data.unwrap_or_default(),
     };
-    Ok(Txn::decode(bytes)?)
+    Ok(core.arena.decode(bytes)?)
 }
 
 /// The configuration that a reconfig transaction proposes.

@@ -171,7 +171,7 @@ impl Learner {
             packet.kind,
             kind::COMMIT | kind::COMMIT_AND_ACTIVATE | kind::INFORM | kind::INFORM_AND_ACTIVATE
         );
-        let txn = if has_txn { Some(txn_in(&packet)?) } else { None };
+        let txn = if has_txn { Some(txn_in(core, &packet)?) } else { None };
         // A Java leader may repeat what we have, or what its image holds.
         if let Phase::Imaging(image) = &mut self.phase {
             return image.take(core.epochs.accepted, txn, commits.then_some(packet.zxid));
