@@ -34,7 +34,8 @@ pub fn is_valid(id: &[u8]) -> bool {
 }
 
 pub fn matches(id: &[u8], granted: &[u8]) -> bool {
-    id.ct_eq(granted).into()
+    // Only the hash is secret, and comparing in constant time is slow.
+    user(id) == user(granted) && bool::from(id.ct_eq(granted))
 }
 
 #[cfg(test)]

@@ -30,11 +30,16 @@ pub fn is_valid(path: &[u8]) -> bool {
     let Some(relative) = path.strip_prefix(ROOT) else {
         return false;
     };
+    // One pass with no branches settles most paths.
+    let is_plain = path.iter().zip(relative).fold(true, |is_plain, (&before, &byte)| {
+        is_plain & matches!(byte, b' '..=b'~') & !((before == b'/') & matches!(byte, b'.' | b'/'))
+    });
+    if is_plain && !relative.ends_with(ROOT) {
+        return true;
+    }
     let names_are_valid = relative.is_empty()
         || relative.split(|&byte| byte == b'/').all(|name| !matches!(name, b"" | b"." | b".."));
-    names_are_valid
-        && (path.iter().all(|byte| (b' '..=b'~').contains(byte))
-            || str::from_utf8(path).is_ok_and(|text| text.chars().all(is_allowed)))
+    names_are_valid && str::from_utf8(path).is_ok_and(|text| text.chars().all(is_allowed))
 }
 
 pub fn is_allowed(character: char) -> bool {

@@ -134,9 +134,12 @@ impl ImageLoader {
             }
             ImagePart::Acl(entry) => drop(self.acls.insert(entry.key, Acl::new(entry.acl))),
             ImagePart::Node(node) => {
-                let parent = self
-                    .place(node.path)
-                    .ok_or_else(|| ImageError::OutOfOrder(node.path.to_vec()))?;
+                let mut place = self.place(node.path);
+                if place.is_none() && self.tree.node_count() > 0 {
+                    self.index_new(false)?;
+                    place = self.place(node.path);
+                }
+                let parent = place.ok_or_else(|| ImageError::OutOfOrder(node.path.to_vec()))?;
                 let acl = self.acls.get(&node.acl_key).unwrap_or(&self.unknown_acl);
                 self.tree.insert(parent, node.path, node.data, acl.list(), &node.stat);
                 // The configuration's mzxid is its version, which need not be in the history.
@@ -158,11 +161,12 @@ impl ImageLoader {
             self.last_parent.1 = self.tree.nodes.find(parent_path)?;
             parent_path.clone_into(&mut self.last_parent.0);
         }
-        let parent = self.last_parent.1;
-        let is_new = !name.is_empty()
-            && !path.starts_with(b"//")
-            && self.tree.nodes.child(parent, name).is_none();
-        is_new.then_some(Some(parent))
+        (!name.is_empty() && !path.starts_with(b"//")).then_some(Some(self.last_parent.1))
+    }
+
+    fn index_new(&mut self, is_last_time: bool) -> Result<(), ImageError> {
+        let indexed = self.tree.nodes.index_new(is_last_time);
+        indexed.map_err(|twin| ImageError::OutOfOrder(self.tree.node(twin).path()))
     }
 
     /// `start` is the zxid at which the image was begun.
@@ -170,10 +174,48 @@ impl ImageLoader {
         if self.tree.node_count() == 0 {
             return Err(ImageError::Malformed);
         }
+        self.index_new(true)?;
         self.tree.restore_quotas();
         let mut database = Database::with(self.tree, self.sessions);
         database.last_zxid = start;
         database.fuzzy_until = start.max(self.highest_zxid);
         Ok(database)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::config::Config;
+
+    fn load(paths: &[String]) -> Result<Database, ImageError> {
+        let mut loader = ImageLoader::new(Owners::new(&Config::default()));
+        for path in std::iter::once("").chain(paths.iter().map(String::as_str)) {
+            let (path, stat) = (path.as_bytes(), StoredStat::default());
+            loader.add(ImagePart::Node(NodeRecord {
+                path,
+                data: None,
+                acl_key: OPEN_KEY,
+                stat,
+            }))?;
+        }
+        loader.finish(Zxid::ZERO)
+    }
+
+    #[test]
+    fn every_node_can_be_found_and_a_twin_or_an_orphan_is_refused() {
+        let mut paths: Vec<_> =
+            (0..20_000).flat_map(|n| [format!("/{n}"), format!("/{}/{n}", n / 2)]).collect();
+        let tree = load(&paths).unwrap().tree;
+        assert!(
+            paths.iter().all(|path| tree.get(path.as_bytes()).unwrap().path() == path.as_bytes())
+        );
+        for bad in ["/7/14", "/none/x"] {
+            paths.push(bad.into());
+            assert!(
+                matches!(load(&paths), Err(ImageError::OutOfOrder(path)) if path == bad.as_bytes())
+            );
+            paths.pop();
+        }
     }
 }

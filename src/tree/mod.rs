@@ -134,7 +134,7 @@ impl Tree {
     /// A tree without even a root, for a loader to fill.
     fn bare(owners: Owners) -> Self {
         Self {
-            nodes: Nodes::default(),
+            nodes: Nodes::for_loading(),
             acls: AclTable::default(),
             owners,
             ephemerals: BTreeSet::new(),
@@ -149,6 +149,7 @@ impl Tree {
 
     fn fresh(owners: Owners) -> Self {
         let mut tree = Self::bare(owners);
+        tree.nodes.index_new(true).expect("there are no nodes");
         for path in path::BUILT_IN {
             tree.add_built_in(path);
         }

@@ -61,16 +61,44 @@ pub struct Nodes {
     /// Finds a node by its parent and name.
     index: Box<[HashTable<NodeId>]>,
     hasher: RandomState,
+    /// While an image is being loaded, the first node that is not in the index yet.
+    unindexed: Option<NodeId>,
 }
 
-impl Default for Nodes {
-    fn default() -> Self {
+impl Nodes {
+    /// Nodes cannot be found or removed until [`Nodes::index_new`] has run.
+    pub fn for_loading() -> Self {
         Self {
             nodes: Slab::default(),
             extras: Slab::default(),
             index: vec![HashTable::new(); SHARDS].into(),
             hasher: RandomState::default(),
+            unindexed: Some(ROOT_ID + 1),
         }
+    }
+
+    /// Going through the nodes in order is several times quicker than letting each shard grow by
+    /// itself. Fails with a node whose name is taken.
+    pub fn index_new(&mut self, is_last_time: bool) -> Result<(), NodeId> {
+        let mut from = self.unindexed.expect("an image is being loaded");
+        let wanted = self.count().div_ceil(SHARDS);
+        if self.index[0].capacity() < wanted && wanted > 4 {
+            self.index.fill_with(|| HashTable::with_capacity(wanted + wanted / 16));
+            from = ROOT_ID + 1;
+        }
+        self.unindexed = (!is_last_time).then_some(self.slots());
+        (from..self.slots()).try_for_each(|id| self.index_one(id).then_some(()).ok_or(id))
+    }
+
+    /// Tells whether its name was free.
+    #[inline]
+    fn index_one(&mut self, id: NodeId) -> bool {
+        let Self { nodes, index, hasher, .. } = self;
+        let key = |&id: &NodeId| (nodes[id].parent, nodes[id].blob.name());
+        let rehash = |id: &NodeId| hash(hasher, key(id).0, key(id).1);
+        let (own, own_hash) = (key(&id), rehash(&id));
+        let is_same = |other: &NodeId| nodes[*other].parent == own.0 && key(other) == own;
+        *index[shard(own_hash)].entry(own_hash, is_same, rehash).or_insert(id).get() == id
     }
 }
 
@@ -231,10 +259,7 @@ impl Nodes {
             let children = &mut self.extra_mut(parent).children;
             children.push(id);
             self.nodes[id].place = children.len() as u32 - 1;
-            let Self { nodes, index, hasher, .. } = self;
-            let key = hash(hasher, parent, nodes[id].blob.name());
-            let rehash = |&id: &NodeId| hash(hasher, nodes[id].parent, nodes[id].blob.name());
-            index[shard(key)].insert_unique(key, id, rehash);
+            assert!(self.unindexed.is_some() || self.index_one(id));
         }
         id
     }

@@ -210,7 +210,7 @@ fn close_session(checks: &mut Checks, out: &mut Vec<u8>) {
         });
     }
     let fits =
-        |path: &&Arc<[u8]>| room.checked_sub(4 + path.len()).map(|left| room = left).is_some();
+        |path: &&overlay::Path| room.checked_sub(4 + path.len()).map(|left| room = left).is_some();
     write_list(out, paths.iter().filter(fits).map(|path| &path[..]));
 }
 

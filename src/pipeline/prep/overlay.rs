@@ -4,15 +4,18 @@
 //! true. Entries are therefore dropped in bulk, when there are many, and not one by one.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
 use hashbrown::HashMap;
+use smallvec::SmallVec;
 
 use crate::proto::client::Lifetime;
 use crate::proto::{SessionId, StoredStat, Zxid, path};
 use crate::tree::{Acl, Tree, digest};
 
 const SWEEP_FLOOR: usize = 256;
+
+/// Most paths need no allocation.
+pub type Path = SmallVec<[u8; 56]>;
 
 /// All that checking a write and computing a digest need of a node.
 #[derive(Clone)]
@@ -32,11 +35,11 @@ struct Entry {
 
 #[derive(Default)]
 pub struct Overlay {
-    entries: HashMap<Arc<[u8]>, Entry>,
+    entries: HashMap<Path, Entry>,
     /// Ephemeral nodes that may not have reached the tree yet.
-    ephemerals: HashMap<SessionId, BTreeSet<Arc<[u8]>>>,
+    ephemerals: HashMap<SessionId, BTreeSet<Path>>,
     /// How to take back the transaction in the making.
-    undo: Vec<(Arc<[u8]>, Option<Entry>)>,
+    undo: Vec<(Path, Option<Entry>)>,
     zxid: Zxid,
     digest: i64,
     digest_before: i64,
@@ -110,9 +113,9 @@ impl Overlay {
 
     pub fn create(&mut self, tree: &Tree, path: &[u8], node: Future) {
         let owner = node.stat.owner;
-        let path = self.put(path, Some(node)).clone();
+        self.put(path, Some(node));
         if tree.owners().lifetime(owner) == Lifetime::Ephemeral {
-            self.ephemerals.entry(owner).or_default().insert(path);
+            self.ephemerals.entry(owner).or_default().insert(path.into());
         }
     }
 
@@ -129,24 +132,17 @@ impl Overlay {
     }
 
     /// Every path that the session may own, and some that it does not.
-    pub fn take_possible_ephemerals(&mut self, tree: &Tree, session: SessionId) -> Vec<Arc<[u8]>> {
+    pub fn take_possible_ephemerals(&mut self, tree: &Tree, session: SessionId) -> Vec<Path> {
         let applied = tree.ephemerals_of(session).map(|node| node.path().into());
         applied.chain(self.ephemerals.remove(&session).unwrap_or_default()).collect()
     }
 
     #[inline]
-    fn put(&mut self, path: &[u8], node: Option<Future>) -> &Arc<[u8]> {
+    fn put(&mut self, path: &[u8], node: Option<Future>) {
         self.digest = self.digest.wrapping_add(node.as_ref().map_or(0, |node| share(path, node)));
         let entry = Entry { zxid: self.zxid, node };
-        let undo = match self.entries.get_key_value_mut(path) {
-            Some((path, old)) => (path.clone(), Some(std::mem::replace(old, entry))),
-            None => {
-                let path = Arc::<[u8]>::from(path);
-                self.entries.insert(path.clone(), entry);
-                (path, None)
-            }
-        };
-        &self.undo.push_mut(undo).0
+        let old = self.entries.insert(Path::from_slice(path), entry);
+        self.undo.push((Path::from_slice(path), old));
     }
 }
 
