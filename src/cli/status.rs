@@ -55,7 +55,16 @@ async fn ensemble(target: &Target, dialler: &Dialler, as_json: bool) -> anyhow::
     let is_member = |row: &Row| row.answer.serving().is_some_and(|it| it.mode != "standalone");
     if let Some(server) = rows.iter().position(is_member).map(|index| &target.servers()[index]) {
         match members(server, dialler).await {
-            Ok(members) => rows = survey::survey(&members, server.port, dialler, None).await,
+            Ok(members) => {
+                let all = survey::survey(&members, server.port, dialler, None).await;
+                if all.iter().any(|row| matches!(row.answer, Answer::Unasked)) {
+                    eprintln!(
+                        "rookery: the server lines lack client ports; name each member to see it"
+                    );
+                } else {
+                    rows = all;
+                }
+            }
             Err(cause) => eprintln!("rookery: cannot read the members from {server}: {cause:#}"),
         }
     }
@@ -84,7 +93,7 @@ fn table(rows: &[Row]) -> String {
             Answer::Serving(serving) => (&*serving.mode, ""),
             Answer::NotServing => ("not serving", ""),
             Answer::Unreachable { cause } => ("unreachable", &**cause),
-            Answer::Unasked => ("unknown", "its server line has no client port"),
+            Answer::Unasked => ("unknown", ""),
         };
         [
             or_dash(row.id),

@@ -69,7 +69,10 @@ impl LogWriter {
         let (start, length) = (log.end, self.batch.len());
         log.end += length as u64;
         if log.end > log.zeroed_to && length <= SMALL_BATCH && config.force_sync {
-            let zeros = (length * 64).clamp(*ZEROS_AHEAD.start(), *ZEROS_AHEAD.end());
+            // Each extension costs a commit of the file system's journal, so they grow with the log.
+            let zeros = (length * 64)
+                .max(start as usize * 4)
+                .clamp(*ZEROS_AHEAD.start(), *ZEROS_AHEAD.end());
             self.batch.resize(length + zeros.min(config.prealloc_bytes as usize), 0);
             log.zeroed_to = start + self.batch.len() as u64;
         }

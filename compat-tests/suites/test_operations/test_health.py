@@ -118,3 +118,16 @@ def test_the_page(new_cluster, subject, tmp_path):
     assert len(cells(page, "members")) == 3
     assert cells(page, "subtrees") == cells(page, "clients") == []
     assert '<p id="withheld" class="wide faint">' in page
+
+
+def test_members_whose_lines_lack_client_ports(new_cluster, subject):
+    ensemble = new_cluster([subject] * 3)
+    lines = {peer.key: peer.value.partition(";")[0] for peer in ensemble.peers.values()}
+    sites = [web.open_admin_port(server) for server in ensemble.servers]
+    for server in ensemble.servers:
+        server.configure(lines)
+    ensemble.start_under(ensemble.servers[1])
+    answer = status(ensemble.connect_string)
+    assert re.findall("leader|follower", answer.stdout) == ["follower", "leader", "follower"]
+    # A follower must not take its own answer for the others'.
+    assert [probes(site)[2] for site in sites] == [503, 200, 503]
