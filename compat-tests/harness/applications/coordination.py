@@ -29,6 +29,14 @@ def leader_killed(ensemble: Ensemble) -> Iterator[None]:
         leader.start()
 
 
+def restart_in_turn(ensemble: Ensemble) -> None:
+    """Makes every client reconnect. A quick election alone spares the idle ones on Rookery."""
+    for server in ensemble.servers:
+        server.kill()
+        ensemble.leader()
+        server.start()
+
+
 def node(ensemble: Ensemble, path: str) -> tree.Node | None:
     return nodes(ensemble, path, depth=0).get(path)
 

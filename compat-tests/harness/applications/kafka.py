@@ -84,9 +84,15 @@ class Kafka(Application):
     def topics(self) -> set[str]:
         return set(coordination.children(self.ensemble, f"{CHROOT}/brokers/topics"))
 
-    def create_topic(self, topic: str, partitions: int = 3, replicas: int = 3) -> None:
+    def create_topic(self, topic: str, partitions: int = 3, replicas: int = 3) -> list[Partition]:
         self.client.call("createTopic", topic, partitions, replicas)
-        self.wait_until(lambda: len(self.partitions(topic)) == partitions, f"the topic {topic}")
+        return self.wait_for_partitions(topic, partitions)
+
+    def wait_for_partitions(self, topic: str, count: int) -> list[Partition]:
+        return self.wait_until(
+            lambda: found if len(found := self.partitions(topic)) == count else None,
+            f"{count} partitions of {topic}",
+        )
 
     def partitions(self, topic: str) -> list[Partition]:
         """Those that have a leader, as a broker describes them."""

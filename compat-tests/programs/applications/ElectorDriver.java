@@ -40,6 +40,10 @@ public class ElectorDriver extends Driver implements ActiveStandbyElector.Active
         events.add("quit");
     }
 
+    public String active() throws Exception {
+        return new String(elector.getActiveData(), StandardCharsets.UTF_8);
+    }
+
     public List<String> events() {
         return events;
     }

@@ -3,7 +3,7 @@
 import pytest
 
 from harness.applications import coordination
-from harness.applications.coordination import leader_killed
+from harness.applications.coordination import leader_killed, restart_in_turn
 from harness.applications.hadoop import CREDENTIAL, LOCK, Electors
 from harness.identities import digest_acl
 
@@ -26,11 +26,12 @@ def test_active_stays_active_and_hands_over_without_fencing(electors):
     lock = coordination.node(electors.ensemble, LOCK)
     assert (lock.data, lock.acl) == (b"first", [digest_acl(CREDENTIAL)])
 
+    restart_in_turn(electors.ensemble)
     with leader_killed(electors.ensemble):
-        for elector, role in ((first, "active"), (second, "standby")):
-            electors.wait_until(lambda e=elector: "neutral" in e.call("events"), "the outage")
-            electors.wait_for(elector, role)
         assert coordination.node(electors.ensemble, LOCK) == lock
+        for elector, role in ((first, "active"), (second, "standby")):
+            electors.wait_until(lambda e=elector: e.daemon.answers("/active"), "a connection")
+            assert "neutral" in electors.wait_for(elector, role)
         assert decisions(second.call("events")) == []
 
         first.call("quit")

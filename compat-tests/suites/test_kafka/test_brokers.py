@@ -3,7 +3,7 @@
 import pytest
 
 from harness.applications import coordination
-from harness.applications.coordination import leader_killed, three_servers
+from harness.applications.coordination import leader_killed, restart_in_turn, three_servers
 from harness.applications.kafka import CHROOT, Kafka
 from harness.applications.work import Work
 
@@ -18,16 +18,16 @@ def kafka(tmp_path_factory, subject):
 
 
 def test_topic_is_replicated_widened_configured_and_deleted(kafka):
-    kafka.create_topic("life")
-    assert {partition.leader for partition in kafka.partitions("life")} == ALL
+    assert {partition.leader for partition in kafka.create_topic("life")} == ALL
     kafka.wait_for_in_sync("life", ALL)
 
     with kafka.producing("life") as messages, leader_killed(kafka.ensemble):
         kafka.client.call("widen", "life", 5)
-        kafka.wait_until(lambda: len(kafka.partitions("life")) == 5, "five partitions")
+        kafka.wait_for_partitions("life", 5)
     assert kafka.consume("life") == messages.done
 
-    # Brokers learn of the change from a sequential node, by watches that the outage has moved.
+    # Brokers learn of the change from a sequential node, by watches that they had to set again.
+    restart_in_turn(kafka.ensemble)
     kafka.client.call("configure", "life", "retention.ms", 7654321)
     for broker in kafka.brokers.values():
         kafka.wait_until(
@@ -56,11 +56,10 @@ def test_nothing_is_lost_with_the_ensembles_leader(kafka):
 
 
 def test_partitions_are_reassigned(kafka):
-    kafka.create_topic("moving", replicas=2)
     # Each partition loses its leader, and gains the broker that had no replica.
     targets = [
         [*ALL - set(each.replicas), *set(each.replicas) - {each.leader}]
-        for each in kafka.partitions("moving")
+        for each in kafka.create_topic("moving", replicas=2)
     ]
     with kafka.producing("moving") as messages:
         for partition, (first, second) in enumerate(targets):

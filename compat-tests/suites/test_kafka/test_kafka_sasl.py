@@ -3,7 +3,7 @@
 import pytest
 
 from harness.applications import coordination
-from harness.applications.coordination import leader_killed
+from harness.applications.coordination import leader_killed, restart_in_turn
 from harness.applications.kafka import CHROOT, Kafka
 from harness.jute import Acl
 from harness.replicas import session
@@ -25,6 +25,7 @@ def test_brokers_own_their_nodes(new_cluster, subject, tmp_path):
         sessions = kafka.sessions()
         with kafka.producing("guarded") as messages:
             # Brokers have to log in again on the servers that they move to.
+            restart_in_turn(ensemble)
             with leader_killed(ensemble):
                 kafka.create_topic("after-outage")
                 assert kafka.sessions() == sessions
