@@ -21,7 +21,7 @@ use crate::tree::{Database, TreeReplaced, Walk};
 /// About a tenth of a millisecond of walking, which is how long a write may wait for the tree.
 pub const SLICE_BYTES: usize = 128 * 1024;
 /// Syncing as it goes keeps the log's own fsync from queueing behind a whole snapshot.
-const SYNC_EVERY: u64 = 8 << 20;
+const SYNC_EVERY: u64 = 2 << 20;
 
 /// Alternates between [`gather`](Self::gather), which needs the database and does no I/O, and
 /// [`write`](Self::write), which does I/O alone.

@@ -17,6 +17,7 @@ pub const ROOT_ID: NodeId = 0;
 const HAS_EXTRA: u32 = 1 << 31;
 /// Each shard of the index grows alone, so no rehash touches more than a sliver of the tree.
 const SHARDS: usize = 1024;
+const PLACES: u64 = 1 << 16;
 
 /// Few enough to stay in the nearest cache.
 pub const WARMED_AT_ONCE: usize = 64;
@@ -63,6 +64,8 @@ pub struct Nodes {
     hasher: RandomState,
     /// While an image is being loaded, the first node that is not in the index yet.
     unindexed: Option<NodeId>,
+    /// For how many nodes the index was last built.
+    planned: usize,
 }
 
 impl Nodes {
@@ -74,6 +77,7 @@ impl Nodes {
             index: vec![HashTable::new(); SHARDS].into(),
             hasher: RandomState::default(),
             unindexed: Some(ROOT_ID + 1),
+            planned: 0,
         }
     }
 
@@ -81,10 +85,12 @@ impl Nodes {
     /// itself. Fails with a node whose name is taken.
     pub fn index_new(&mut self, is_last_time: bool) -> Result<(), NodeId> {
         let mut from = self.unindexed.expect("an image is being loaded");
-        let wanted = self.count().div_ceil(SHARDS);
-        if self.index[0].capacity() < wanted && wanted > 4 {
-            self.index.fill_with(|| HashTable::with_capacity(wanted + wanted / 16));
-            from = ROOT_ID + 1;
+        if self.count() > (self.planned * 3 / 2).max(4 * SHARDS) {
+            let mut places = [0; SHARDS];
+            (0..PLACES).for_each(|place| places[shard(place << 32)] += 1);
+            (self.planned, from) = (self.count(), ROOT_ID + 1);
+            let room = |places: usize| places * self.planned / PLACES as usize * 17 / 16;
+            self.index = places.map(|places| HashTable::with_capacity(room(places))).into();
         }
         self.unindexed = (!is_last_time).then_some(self.slots());
         (from..self.slots()).try_for_each(|id| self.index_one(id).then_some(()).ok_or(id))
@@ -110,10 +116,12 @@ fn hash(hasher: &RandomState, parent: NodeId, name: &[u8]) -> u64 {
     hasher.finish()
 }
 
-/// The tables use the lowest and the highest bits of a hash.
+/// The tables use the lowest and the highest bits of a hash. The last shards get twice as many
+/// nodes as the first, so that they do not all double, and stand half empty, at the same time.
 #[inline]
 fn shard(hash: u64) -> usize {
-    (hash >> 32) as usize % SHARDS
+    let place = (hash >> 32) % PLACES;
+    (place * (4 * PLACES - place) * SHARDS as u64 / (3 * PLACES * PLACES)) as usize
 }
 
 impl Nodes {
