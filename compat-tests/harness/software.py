@@ -42,7 +42,7 @@ def require(program: str, package: str) -> str:
     if not _find(program) and os.geteuid() == 0 and shutil.which("apt-get"):
         print(f"Installing {package}", file=sys.stderr)
         environment = os.environ | {"DEBIAN_FRONTEND": "noninteractive"}
-        for arguments in (["update"], ["install", "--yes", package]):
+        for arguments in (["update"], ["install", "--yes", "--no-install-recommends", package]):
             subprocess.run(["apt-get", "-qq", *arguments], env=environment, check=True)
     path = _find(program)
     if path is None:
