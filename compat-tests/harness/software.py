@@ -73,6 +73,19 @@ def install_once(directory: Path, fill: Callable[[Path], object]) -> Path:
     return directory
 
 
+def unpacked(package: str) -> Path:
+    """The files of a Debian package whose installation would start a service."""
+
+    def unpack(root: Path) -> None:
+        if os.geteuid() == 0:
+            subprocess.run(["apt-get", "-qq", "update"], check=True)
+        root.mkdir()
+        subprocess.run(["apt-get", "-qq", "download", package], cwd=root, check=True)
+        subprocess.run(["dpkg-deb", "--extract", next(root.glob("*.deb")), root], check=True)
+
+    return install_once(CACHE / "debian" / package, unpack)
+
+
 def maven_jars(name: str, pom: Path, properties: Mapping[str, str] | None = None) -> Path:
     """Returns a directory with the jars that a pom depends on, given these Maven properties."""
     definitions = [f"-D{key}={value}" for key, value in (properties or {}).items()]

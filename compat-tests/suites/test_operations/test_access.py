@@ -152,9 +152,9 @@ def test_the_log_says_why_in_json(new_ensemble, subject, monkeypatch):
     ensemble = new_ensemble([Member(subject)] * 3).start()
     leader, follower = ensemble.leader(), ensemble.in_mode("follower")[0]
     with Client(follower) as client:
-        leader.kill()
-        closed = f"(session {client.session.session_id:#x}): the link to leader"
-        wait_until(lambda: closed in follower.log(), "the cause of the close")
+        closed = f"(session {client.session.session_id:#x}): the client closed it"
+    wait_until(lambda: closed in follower.log(), "the cause of the close")
+    leader.kill()
     wait_until(lambda: "because the link to leader" in follower.log(), "the cause of the election")
     lines = [json.loads(line) for line in follower.log().splitlines()[1:-1]]
     assert {"timestamp", "level", "message"} <= lines[0].keys()

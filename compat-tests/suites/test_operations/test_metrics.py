@@ -121,7 +121,10 @@ def test_prometheus_answers_the_dashboard_and_the_rules(new_cluster, subject, tm
     config = {"global": often, "rule_files": [str(CONF / "alerts.yml")], "scrape_configs": [job]}
     (tmp_path / "prometheus.yml").write_text(json.dumps(config))
     prometheus = web.Site(ensemble.servers[0].ports.reserve())
-    command = [software.require("prometheus", "prometheus"), "--config.file=prometheus.yml"]
+    command = [
+        software.unpacked("prometheus") / "usr/bin/prometheus",
+        "--config.file=prometheus.yml",
+    ]
     command += ["--storage.tsdb.path=series", f"--web.listen-address={HOST}:{prometheus.port}"]
 
     def values(query):
@@ -150,11 +153,12 @@ def test_prometheus_answers_the_dashboard_and_the_rules(new_cluster, subject, tm
             )
             for name in ["election_time", "unavailable_time", "proposal_ack_creation_latency"]:
                 assert all(site.metrics()[f"{name}_count"] > 0 for site in sites), name
+            leader = sites[ensemble.servers.index(ensemble.leader())]
             for server in ensemble.in_mode("follower"):
                 assert web.mntr(server)["follower_sync_time_count"] != "0.0"
                 server.kill()
             wait_until(lambda: values('ALERTS{alertname="RookeryWithoutQuorum"}'), "the alert")
-            assert values("quit_leading_due_to_disloyal_voter")[0] >= 1
+            assert leader.metrics()["quit_leading_due_to_disloyal_voter"] >= 1
         finally:
             process.kill()
             for client in clients:
