@@ -5,7 +5,7 @@ use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use foldhash::fast::FixedState;
-use hashbrown::{HashMap, HashSet};
+use hashbrown::HashMap;
 
 use crate::proto::client::EventKind;
 use crate::proto::path;
@@ -37,16 +37,34 @@ fn weight(kinds: u8) -> usize {
 
 type Part = HashMap<Arc<[u8]>, BTreeMap<WatcherId, u8>>;
 
+/// About what the tables take for a path, besides its bytes, and for each of its watchers.
+const PATH_BYTES: usize = 200;
+const WATCH_BYTES: usize = 70;
+/// A watcher may always have this much.
+const ALWAYS_ALLOWED: usize = 64 * 1024;
+/// About half a millisecond of work.
+const SWEPT_AT_ONCE: usize = 2048;
+
 /// The watches on exact paths, or the recursive ones.
 struct Table {
     by_path: Box<[Part]>,
-    by_watcher: HashMap<WatcherId, HashSet<Arc<[u8]>>>,
+    /// By the address of the path, so that no string is compared and nothing is ever rehashed.
+    by_watcher: BTreeMap<(WatcherId, usize), Arc<[u8]>>,
     count: usize,
+    bytes: usize,
+    /// What each watcher would take if it shared no path.
+    shares: HashMap<WatcherId, usize>,
 }
 
 impl Default for Table {
     fn default() -> Self {
-        Self { by_path: vec![Part::default(); PARTS].into(), by_watcher: HashMap::new(), count: 0 }
+        Self {
+            by_path: vec![Part::default(); PARTS].into(),
+            by_watcher: BTreeMap::new(),
+            count: 0,
+            bytes: 0,
+            shares: HashMap::new(),
+        }
     }
 }
 
@@ -57,12 +75,19 @@ fn part_of(path: &[u8]) -> usize {
 
 impl Table {
     fn add(&mut self, watcher: WatcherId, path: &[u8], kinds: u8) {
-        let part = &mut self.by_path[part_of(path)];
-        let path = part.get_key_value(path).map_or_else(|| path.into(), |(path, _)| path.clone());
-        let held = part.entry(path.clone()).or_default().entry(watcher).or_default();
+        let entry = self.by_path[part_of(path)].raw_entry_mut().from_key(path);
+        let (path, watchers) = entry.or_insert_with(|| {
+            self.bytes += PATH_BYTES + path.len();
+            (path.into(), BTreeMap::new())
+        });
+        let held = watchers.entry(watcher).or_default();
+        if *held == 0 {
+            self.by_watcher.insert((watcher, path.as_ptr().addr()), path.clone());
+            self.bytes += WATCH_BYTES;
+            *self.shares.entry(watcher).or_default() += WATCH_BYTES + PATH_BYTES + path.len();
+        }
         self.count += weight(*held | kinds) - weight(*held);
         *held |= kinds;
-        self.by_watcher.entry(watcher).or_default().insert(path);
     }
 
     #[inline]
@@ -77,23 +102,33 @@ impl Table {
     /// Takes `kinds` from one watcher of a path.
     fn clear(&mut self, watcher: WatcherId, path: &[u8], kinds: u8) {
         let part = &mut self.by_path[part_of(path)];
-        let Some(watchers) = part.get_mut(path) else { return };
+        let Some((key, watchers)) = part.get_key_value_mut(path) else { return };
         let Some(held) = watchers.get_mut(&watcher) else { return };
         self.count -= weight(*held) - weight(*held & !kinds);
         *held &= !kinds;
-        if *held == 0 {
-            watchers.remove(&watcher);
-            if watchers.is_empty() {
-                part.remove(path);
-            }
-            self.by_watcher.get_mut(&watcher).map(|paths| paths.remove(path));
+        if *held != 0 {
+            return;
+        }
+        watchers.remove(&watcher);
+        self.by_watcher.remove(&(watcher, key.as_ptr().addr()));
+        self.bytes -= WATCH_BYTES;
+        if watchers.is_empty() {
+            part.remove(path);
+            self.bytes -= PATH_BYTES + path.len();
+        }
+        let share = self.shares.get_mut(&watcher).expect("counted when it was added");
+        *share -= WATCH_BYTES + PATH_BYTES + path.len();
+        if *share == 0 {
+            self.shares.remove(&watcher);
         }
     }
 
-    fn forget(&mut self, watcher: WatcherId) {
-        for path in self.by_watcher.remove(&watcher).unwrap_or_default() {
-            self.clear(watcher, &path, Kinds::ANY.0);
-        }
+    /// Removes up to `most` of a watcher's watches, and tells how many.
+    fn forget(&mut self, watcher: WatcherId, most: usize) -> usize {
+        let own = self.by_watcher.range((watcher, 0)..=(watcher, usize::MAX));
+        let paths: Vec<_> = own.take(most).map(|(_, path)| path.clone()).collect();
+        paths.iter().for_each(|path| self.clear(watcher, path, Kinds::ANY.0));
+        paths.len()
     }
 
     fn matching(&self, path: &[u8], kinds: u8) -> impl Iterator<Item = WatcherId> + use<'_> {
@@ -107,6 +142,8 @@ pub struct Watches {
     exact: Table,
     /// Apart, so that an event need not sift through the other watchers of each ancestor.
     recursive: Table,
+    /// Watchers that have gone, and whose watches have not all been removed yet.
+    departed: Vec<WatcherId>,
 }
 
 impl Watches {
@@ -124,9 +161,31 @@ impl Watches {
         self.recursive.clear(watcher, path, kinds.0);
     }
 
+    /// Whether a watcher has more than is left of `limit`. So a flood stops at half of what the
+    /// others had left, and they go on.
+    pub fn is_greedy(&self, watcher: WatcherId, limit: usize) -> bool {
+        let tables = [&self.exact, &self.recursive];
+        let share: usize = tables.iter().filter_map(|table| table.shares.get(&watcher)).sum();
+        share > ALWAYS_ALLOWED && share + self.exact.bytes + self.recursive.bytes > limit
+    }
+
+    /// Its watches go with the next calls of [`Watches::sweep`].
     pub fn forget(&mut self, watcher: WatcherId) {
-        self.exact.forget(watcher);
-        self.recursive.forget(watcher);
+        self.departed.push(watcher);
+    }
+
+    /// Removes some of the forgotten watches. Tells whether any may be left.
+    pub fn sweep(&mut self) -> bool {
+        let mut left = SWEPT_AT_ONCE;
+        while let Some(&watcher) = self.departed.last() {
+            left -= self.exact.forget(watcher, left);
+            left -= self.recursive.forget(watcher, left);
+            if left == 0 {
+                return true;
+            }
+            self.departed.pop();
+        }
+        false
     }
 
     pub fn count(&self) -> usize {
@@ -188,11 +247,13 @@ mod tests {
         let mut watches = Watches::default();
         watches.add(1, b"/a", Kinds::PERSISTENT);
         watches.add(1, b"/b", Kinds::RECURSIVE);
-        assert_eq!(watches.count(), 3);
+        (0..SWEPT_AT_ONCE).for_each(|n| watches.add(1, format!("/{n}").as_bytes(), Kinds::DATA));
+        assert_eq!(watches.count(), 3 + SWEPT_AT_ONCE);
         watches.forget(1);
-        assert_eq!(watches.count(), 0);
+        assert_eq!([watches.sweep(), watches.sweep()], [true, false]);
         for table in [&watches.exact, &watches.recursive] {
             assert!(table.by_path.iter().all(Part::is_empty) && table.by_watcher.is_empty());
+            assert_eq!((table.count, table.bytes, table.shares.len()), (0, 0, 0));
         }
     }
 }

@@ -84,6 +84,7 @@ class Server:
         self.directory = directory
         self.kind = kind
         self.properties = dict(properties or {})
+        self.environment: dict[str, str] = {}
         self.config_file = directory / "zoo.cfg"
         self.log_file = directory / "server.log"
         self.data_dir = directory / "data"
@@ -132,7 +133,12 @@ class Server:
         with self.log_file.open("ab", buffering=0) as log:
             log.write(f"{_BANNER} {self}\n".encode())
             self._process = subprocess.Popen(
-                command, cwd=self.directory, stdin=subprocess.DEVNULL, stdout=log, stderr=log
+                command,
+                cwd=self.directory,
+                env=os.environ | self.environment,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
             )
 
     def start(self, kind: Kind | None = None) -> Self:

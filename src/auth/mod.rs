@@ -2,6 +2,7 @@
 
 mod digest;
 mod ip;
+mod verdicts;
 
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -9,6 +10,7 @@ use std::sync::Arc;
 use hashbrown::HashSet;
 
 pub use ip::java_spelling;
+pub use verdicts::Verdicts;
 
 use crate::config::AccessConfig;
 use crate::jute::{Jute, List, Nullable, write_list};
@@ -20,6 +22,9 @@ use crate::{sasl, tls};
 const SUPER: &[u8] = b"super";
 /// Identities travel with every forwarded write, so one connection may not pile them up.
 pub const MAX_IDENTITY_BYTES: usize = 64 * 1024;
+
+/// In bytes: about ten.
+const FEW_IDENTITIES: usize = 512;
 
 pub type IdList<'a> = List<'a, Id<'a>>;
 type Entries<'a> = smallvec::SmallVec<[AclEntry<'a>; 4]>;
@@ -195,8 +200,16 @@ impl Access {
 
     /// Passes if `ids` has any one of `perms`.
     #[inline]
-    pub fn check(&self, acl: &Acl, perms: i32, ids: IdList) -> Result<(), ErrorCode> {
-        let allowed = acl.allows_anyone(perms) || self.0.skip_acl || self.names(acl, perms, ids);
+    pub fn check(
+        &self,
+        acl: &Acl,
+        perms: i32,
+        ids: IdList,
+        verdicts: &Verdicts,
+    ) -> Result<(), ErrorCode> {
+        let allowed = acl.allows_anyone(perms)
+            || self.0.skip_acl
+            || verdicts.recall(acl, perms, ids, || self.names(acl, perms, ids));
         if allowed { Ok(()) } else { Err(ErrorCode::NO_AUTH) }
     }
 
@@ -214,8 +227,19 @@ impl Access {
             (Some(Scheme::X509), Some(id), Some(granted)) => id == granted,
             _ => false,
         };
-        ids.iter()
-            .any(|id| id.scheme == Some(SUPER) || acl.list().iter().any(|entry| grants(entry, id)))
+        let is_named =
+            |id: Id| id.scheme == Some(SUPER) || acl.list().iter().any(|entry| grants(entry, id));
+        if ids.encoded().len() <= FEW_IDENTITIES {
+            return ids.iter().any(is_named);
+        }
+        // Only digests can be had in numbers, and one of them matches only its like.
+        let (digests, others): (HashSet<_>, HashSet<_>) =
+            ids.iter().partition(|id| id.scheme == Some(b"digest"));
+        others.into_iter().any(is_named)
+            || acl
+                .list()
+                .iter()
+                .any(|entry| digests.contains(&entry.who) && grants(entry, entry.who))
     }
 
     /// Writes the ACL to store for the one that a client asked for. Stops past `limit` bytes,

@@ -57,6 +57,7 @@ pub(super) static TABLE: &[Setting] = &[
     honoured("throttled_op_wait_time", Property, Integer(0, INT), "0", "Milliseconds of such waiting after which a request gets error -127; 0 for never."),
     honoured("largeRequestThreshold", Property, Integer(-1, INT), "-1", "Bytes above which a write counts as large; below 1, none does."),
     honoured("largeRequestMaxBytes", Property, Integer(1, INT), "104857600", "Bytes of large writes under way. One that would pass this loses its connection."),
+    honoured("watchLimitInKb", Property, Integer(1, KIB), "1048576", "Memory for watches. A connection with more than is left loses its watches and the connection. ZooKeeper has no such limit."),
     honoured("connection_throttle_tokens", Property, Integer(0, INT), "0", "Handshakes that may come at once; 0 for no limit. The rest are closed."),
     honoured("connection_throttle_fill_time", Property, Integer(1, INT), "1", "Milliseconds after which more may come."),
     honoured("connection_throttle_fill_count", Property, Integer(0, INT), "1", "How many more."),

@@ -12,6 +12,7 @@ pub struct Throttles {
     pub max_wait_ms: Option<u64>,
     pub large_request: Option<usize>,
     pub large_request_bytes: usize,
+    pub watch_bytes: usize,
     pub snap_syncs: usize,
     pub diff_syncs: usize,
 }
@@ -43,6 +44,7 @@ impl Throttles {
             max_wait_ms: settings.positive("throttled_op_wait_time"),
             large_request: settings.positive("largeRequestThreshold"),
             large_request_bytes: settings.number("largeRequestMaxBytes"),
+            watch_bytes: settings.number::<usize>("watchLimitInKb") * 1024,
             snap_syncs: settings.number("leader.maxConcurrentSnapSyncs"),
             diff_syncs: settings.number("leader.maxConcurrentDiffSyncs"),
         })

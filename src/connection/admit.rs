@@ -1,10 +1,10 @@
 //! Taking requests in: what is answered here, what goes to the replica, and what must wait.
 
 use super::conversation::{Conversation, Phase, Queued, Work};
-use super::large::Reservation;
 use crate::audit;
 use crate::jute::{Jute, Malformed, Nullable};
 use crate::metrics::{self, Count, Micros};
+use crate::pipeline::allowance::{Share, UNCOUNTED};
 use crate::pipeline::{Request, SessionKind, Shared, State, read};
 use crate::proto::client::{ConnectRequest, Lifetime, NodeWrite, ReconfigRequest, RequestHeader};
 use crate::proto::frame::Frames;
@@ -33,9 +33,13 @@ impl Conversation {
         requests: &mut Vec<Request>,
     ) -> bool {
         let (now, mut taken_count) = (metrics::now(), 0);
+        // When the server's buffers are tight, this is the most that a connection may add to them.
+        let ration = shared.buffers.is_tight().then(|| shared.buffers.room().max(UNCOUNTED / 4));
+        self.is_starved = false;
         while let Some(frame) = frames.peek() {
             let is_full = self.output.len() >= OUTPUT_BATCH
                 || self.queued_cost >= BUDGET
+                || ration.is_some_and(|ration| self.exceeds(ration, shared, state, frame))
                 || self.queue.len() >= shared.config.client.outstanding_limit.max(1);
             if !is_full && taken_count % WARMED_AT_ONCE == 0 && frames.iter().nth(2).is_some() {
                 state.database.tree.warm(frames.iter().map(likely_path));
@@ -65,7 +69,16 @@ impl Conversation {
             }
         }
         self.meter.end_intake(now);
+        self.count_buffers();
         taken_count > 0
+    }
+
+    fn exceeds(&mut self, ration: usize, shared: &Shared, state: &State, frame: &[u8]) -> bool {
+        let Ok((body, header)) = RequestHeader::parse(frame) else { return false };
+        let reply = self.reader(shared, state).estimate(header.op, body);
+        // One above the limit is refused, which takes no room.
+        self.is_starved = reply > ration && reply <= read::reply_limit(&shared.config);
+        self.is_starved || self.output.len() + self.queued_cost >= ration
     }
 
     fn greet(
@@ -112,11 +125,16 @@ impl Conversation {
         let (body, header) = RequestHeader::parse(frame)?;
         let is_first = self.queue.is_empty();
         let mut cost = FIXED_COST + body.len();
-        let Ok(_reservation) = Reservation::if_large(shared, frame.len()) else {
-            metrics::count(Count::LargeRequestsRejected);
-            self.reject("large requests are at largeRequestMaxBytes");
-            return Ok(false);
-        };
+        let is_large = shared.config.throttles.large_request.is_some_and(|it| frame.len() > it);
+        let mut reservation = is_large.then(|| Box::new(Share::new(&shared.large_writes)));
+        if let Some(share) = &mut reservation {
+            share.set(frame.len());
+            if shared.large_writes.is_overdrawn() {
+                metrics::count(Count::LargeRequestsRejected);
+                self.reject("large requests are at largeRequestMaxBytes");
+                return Ok(false);
+            }
+        }
         let work = match header.op {
             _ if !shared.access.admits(&self.ids) => {
                 return self.control(shared, header, body).map(|()| true);
@@ -188,7 +206,13 @@ impl Conversation {
             }
             work => {
                 self.queued_cost += cost;
-                self.queue.push_back(Queued { header, work, cost, _reservation, since: now });
+                self.queue.push_back(Queued {
+                    header,
+                    work,
+                    cost,
+                    _reservation: reservation,
+                    since: now,
+                });
             }
         }
         Ok(true)

@@ -1,5 +1,6 @@
 //! The queue of unanswered requests, and the output that answering them makes.
 
+use std::cell::Cell;
 use std::collections::VecDeque;
 use std::net::SocketAddr;
 
@@ -7,12 +8,13 @@ use bytes::Bytes;
 
 use super::Status;
 use super::hold::Hold;
-use super::large::Reservation;
+
 use super::meter::Meter;
 use crate::audit;
-use crate::auth::Identities;
+use crate::auth::{Identities, Verdicts};
 use crate::jute::{Jute, Trailing, write_sized};
 use crate::metrics::{self, Micros};
+use crate::pipeline::allowance::Share;
 use crate::pipeline::read::{self, Reader};
 use crate::pipeline::{SessionKind, Shared, State};
 use crate::proto::client::{self, ConnectResponse, EventKind, RequestHeader};
@@ -21,6 +23,9 @@ use crate::rate_limit::warn_rarely;
 use crate::session::{self, Millis};
 use crate::tree::Acl;
 use crate::watch::WatcherId;
+
+/// Events cannot wait for room, so while it is tight, a client may fall only this far behind.
+const EVENT_BACKLOG: usize = 2 << 20;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Phase {
@@ -55,7 +60,7 @@ pub struct Queued {
     pub work: Work,
     /// The bytes that it holds, and that its reply is expected to take.
     pub cost: usize,
-    pub _reservation: Option<Box<Reservation>>,
+    pub _reservation: Option<Box<Share>>,
     pub since: Micros,
 }
 
@@ -71,6 +76,12 @@ pub struct Conversation {
     pub queued_cost: usize,
     pub queued_syncs: usize,
     pub output: Vec<u8>,
+    /// Of the server's buffers: the output and the queue.
+    pub share: Share,
+    pub is_starved: bool,
+    unsent_events: usize,
+    verdicts: Verdicts,
+    has_too_many_watches: Cell<bool>,
     pub last_sent: Millis,
     pub is_overdue: bool,
     pub is_secure: bool,
@@ -82,7 +93,7 @@ pub struct Conversation {
 }
 
 impl Conversation {
-    pub fn new(id: WatcherId, peer: SocketAddr) -> Self {
+    pub fn new(id: WatcherId, peer: SocketAddr, shared: &Shared) -> Self {
         Self {
             id,
             peer,
@@ -95,6 +106,11 @@ impl Conversation {
             queued_cost: 0,
             queued_syncs: 0,
             output: Vec::new(),
+            share: Share::new(&shared.buffers),
+            is_starved: false,
+            unsent_events: 0,
+            verdicts: Verdicts::default(),
+            has_too_many_watches: Cell::new(false),
             last_sent: 0,
             is_overdue: false,
             is_secure: false,
@@ -109,6 +125,7 @@ impl Conversation {
     pub fn status(&self) -> Status {
         match self.phase {
             Phase::Greeting | Phase::Connecting { .. } => Status::Opening,
+            Phase::Serving if self.is_starved => Status::Starved,
             Phase::Serving | Phase::Leaving => Status::Open,
             Phase::LoggingIn { .. } => Status::LoggingIn,
             Phase::Held(_) => Status::Held,
@@ -129,10 +146,24 @@ impl Conversation {
         self.is_woken = false;
         self.meter.flush();
         if !self.output.is_empty() && !matches!(self.phase, Phase::Held(_)) {
-            self.last_sent = now;
+            (self.last_sent, self.unsent_events) = (now, 0);
             std::mem::swap(&mut self.output, sent);
         }
+        self.count_buffers();
         self.status()
+    }
+
+    #[inline]
+    pub fn count_buffers(&mut self) {
+        self.share.cover(self.output.capacity() + self.queued_cost);
+    }
+
+    pub fn tidy(&mut self) -> usize {
+        if self.output.is_empty() {
+            self.output = Vec::new();
+        }
+        self.count_buffers();
+        self.share.bytes()
     }
 
     pub fn close(&mut self, why: &str) {
@@ -205,18 +236,20 @@ impl Conversation {
                 }
                 Work::Write(_) | Work::Sync(_) => unreachable!("not answered here"),
             }
-            self.drop_if_hopeless(shared);
+            self.drop_if_hopeless(shared, false);
         }
     }
 
     pub fn notify(&mut self, shared: &Shared, kind: EventKind, path: &[u8], zxid: Zxid, acl: &Acl) {
         if self.phase != Phase::Closed
-            && shared.access.check(acl, perm::READ, self.ids.list()).is_ok()
+            && shared.access.check(acl, perm::READ, self.ids.list(), &self.verdicts).is_ok()
         {
             let start = self.output.len();
             client::write_event(&mut self.output, kind, path, zxid);
             self.meter.notified(self.output.len() - start);
-            self.drop_if_hopeless(shared);
+            self.unsent_events += self.output.len() - start;
+            let is_short = self.unsent_events > EVENT_BACKLOG && shared.buffers.is_tight();
+            self.drop_if_hopeless(shared, is_short);
         }
     }
 
@@ -228,6 +261,10 @@ impl Conversation {
         self.meter.replied(output.len() - start);
         self.meter.traffic.last_zxid = state.database.last_zxid;
         self.output = output;
+        // An error would not do: clients ignore the answer when they set their watches again.
+        if self.has_too_many_watches.take() {
+            self.reject("its watches take more than is left of watchLimitInKb");
+        }
     }
 
     #[inline]
@@ -239,6 +276,8 @@ impl Conversation {
             session: self.session,
             watcher: self.id,
             reads: &self.meter.reads,
+            verdicts: &self.verdicts,
+            has_too_many_watches: &self.has_too_many_watches,
         }
     }
 
@@ -291,10 +330,11 @@ impl Conversation {
 
     /// The final stage never waits for a client, so one that lets output pile up is cut off.
     #[inline]
-    fn drop_if_hopeless(&mut self, shared: &Shared) {
-        if self.output.len() > 2 * read::reply_limit(shared) {
+    fn drop_if_hopeless(&mut self, shared: &Shared, is_short_of_room: bool) {
+        if is_short_of_room || self.output.len() > 2 * read::reply_limit(&shared.config) {
             self.output = Vec::new();
             self.reject("it does not read what it asked for");
         }
+        self.count_buffers();
     }
 }

@@ -8,7 +8,7 @@ mod admit;
 mod control;
 mod conversation;
 mod hold;
-mod large;
+
 mod meter;
 
 use std::net::SocketAddr;
@@ -49,6 +49,8 @@ pub enum Status {
     LoggingIn,
     /// There is an election. Each time that it is woken, it needs [`Connection::resume`].
     Held,
+    /// The server has no room for its next reply. Nothing wakes it, so it must try again.
+    Starved,
     /// Nothing will follow the output that was just taken.
     Closed,
 }
@@ -75,7 +77,7 @@ impl Connection {
         shared: Arc<Shared>,
         wake: impl Fn() + Send + Sync + 'static,
     ) -> Arc<Self> {
-        let conversation = Mutex::new(Conversation::new(id, peer));
+        let conversation = Mutex::new(Conversation::new(id, peer, &shared));
         Arc::new(Self {
             id,
             peer,
@@ -127,6 +129,11 @@ impl Connection {
     /// Swaps the waiting output for `sent`, an empty buffer.
     pub fn take_output(&self, sent: &mut Vec<u8>, now: Millis) -> Status {
         self.conversation.lock().take_output(sent, now)
+    }
+
+    /// Frees the output buffer if it is idle, and tells how much the connection still holds.
+    pub fn tidy(&self) -> usize {
+        self.conversation.lock().tidy()
     }
 
     /// Takes a held connection a step towards serving. `has_hung_up` must ask the kernel.

@@ -6,25 +6,25 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use bytes::BytesMut;
 use tokio::io::AsyncWriteExt;
 use tokio::net::TcpStream;
 use tokio::sync::Notify;
 use tokio_util::codec::Decoder;
 
+use super::buffers::Buffers;
 use super::codec::{ClientCodec, Incoming};
 use super::console::Console;
-use super::socket::{self, Moved, Outgoing};
+use super::socket::{self, KEPT_FOR_FILES, Moved};
 use crate::admin::{Call, Command};
 use crate::connection::{Connection, Status, Summary};
-use crate::metrics::{self, Count};
+use crate::metrics::{self, Count, Micros};
 use crate::pipeline::Client;
 use crate::proto::frame::Frames;
 use crate::rate_limit::warn_rarely;
 use crate::tls::Stream;
 
-/// The read buffer follows what the client has been sending, between these sizes.
-const READ_SIZE: std::ops::RangeInclusive<usize> = 1024..=256 * 1024;
+/// After this much work, a task lets the others on its thread have a turn.
+const TURN: Micros = 500;
 const HELD_INPUT: usize = 1 << 20;
 /// How long a client may take over the answer to a four-letter word.
 const ANSWER_LIMIT: Duration = Duration::from_secs(60);
@@ -32,6 +32,7 @@ const ANSWER_LIMIT: Duration = Duration::from_secs(60);
 enum End {
     /// The state machine closed the connection, and knows why.
     Closed,
+    InTheWay,
     Command(&'static Command, Option<i64>),
 }
 
@@ -46,7 +47,10 @@ pub fn accept_client(
         let wake = wake.clone();
         Connection::new(id, peer, console.shared.clone(), move || wake.notify_one())
     };
-    let admitted = console.registry.lock().admit(&console.shared.config.client, peer.ip(), make);
+    // Clients also leave some descriptors to the other members and to operators.
+    let descriptors = socket::descriptors_but(2 * KEPT_FOR_FILES);
+    let limits = &console.shared.config.client;
+    let admitted = console.registry.lock().admit(limits, peer.ip(), descriptors, make);
     match admitted {
         Ok(connection) => {
             drop(tokio::spawn(console.clone().open_client(tcp, is_secure_port, connection, wake)))
@@ -90,11 +94,19 @@ impl Console {
         connection: Arc<Connection>,
         wake: Arc<Notify>,
     ) {
-        let mut outgoing = Outgoing::default();
-        let end = self.converse(&mut stream, &connection, &wake, &mut outgoing).await;
-        let Summary { peer, session, .. } = connection.summary();
+        let mut buffers = Buffers::new(&self.shared.buffers);
+        let end = self.converse(&mut stream, &connection, &wake, &mut buffers).await;
+        let is_in_the_way = matches!(end, Ok(End::InTheWay));
+        let Summary { peer, session, traffic, .. } = connection.summary();
+        let was_silent = matches!(end, Ok(End::Closed)) && traffic.received == 0;
         let why = match end {
             Ok(End::Closed) => connection.cause_of_close(),
+            Ok(End::InTheWay) => {
+                let why = "the server is short of buffers, and it hardly moves those that it holds";
+                warn_rarely!("Closing the connection from {peer} (session {session:#x}): {why}");
+                metrics::count(Count::ConnectionsDropped);
+                why.into()
+            }
             Ok(End::Command(command, argument)) => {
                 let answered = self.answer(command, argument, &mut stream).await;
                 answered
@@ -111,11 +123,17 @@ impl Console {
             }
         };
         self.hub.turn().detach(&*connection, &why);
-        let (mut last, mut more) = (outgoing.unsent().to_vec(), Vec::new());
+        let mut more = Vec::new();
         connection.take_output(&mut more, self.hub.now());
-        last.append(&mut more);
+        let farewell = if is_in_the_way {
+            drop((buffers, more));
+            None
+        } else {
+            Some(buffers.into_farewell(more))
+        };
+        let last = farewell.as_ref().map_or(&[][..], |(bytes, _share)| bytes);
         let unsent =
-            &last[if stream.is_tls() { 0 } else { stream.tcp().try_write(&last).unwrap_or(0) }..];
+            &last[if stream.is_tls() { 0 } else { stream.tcp().try_write(last).unwrap_or(0) }..];
         // A client that has all its replies may connect again at once, and must find room.
         if unsent.is_empty() {
             self.registry.lock().release(&connection);
@@ -126,7 +144,9 @@ impl Console {
         } else {
             tracing::info!("Closed the connection from {peer} (session {session:#x}): {why}");
         }
-        socket::finish(stream, unsent).await;
+        if !was_silent {
+            socket::finish(stream, unsent).await;
+        }
         if !unsent.is_empty() {
             self.registry.lock().release(&connection);
         }
@@ -137,7 +157,7 @@ impl Console {
         stream: &mut Stream,
         connection: &Arc<Connection>,
         wake: &Notify,
-        outgoing: &mut Outgoing,
+        buffers: &mut Buffers,
     ) -> io::Result<End> {
         let config = &self.shared.config;
 
@@ -145,7 +165,7 @@ impl Console {
 
         let mut login = None;
         let mut codec = ClientCodec::new(config.data.max_frame);
-        let (mut input, mut read_size) = (BytesMut::new(), *READ_SIZE.start());
+        let (mut review, mut worked) = (pin!(tokio::time::sleep(Duration::ZERO)), 0);
         let (mut frames, mut requests) = (Frames::default(), Vec::new());
         let (mut status, mut is_paused) = (Status::Opening, false);
         let mut pressure = self.hub.pressure();
@@ -162,20 +182,30 @@ impl Console {
                 }
                 // Lets go of the last batch, so that its buffer can be used again.
                 frames = Frames::default();
-                match codec.decode(&mut input)? {
+                match codec.decode(&mut buffers.input)? {
                     Some(Incoming::Command(command, argument)) => {
                         return Ok(End::Command(command, argument));
                     }
-                    Some(Incoming::Frames(whole)) => frames = whole,
+                    Some(Incoming::Frames(whole)) => {
+                        frames = whole;
+                        buffers.frames_cut();
+                    }
                     None => {}
                 }
             }
             if status == Status::Held {
                 requests.extend(connection.resume(now, || socket::has_hung_up(stream.tcp())));
             }
-            let took_any = !frames.is_empty()
-                && !is_paused
-                && connection.receive(&mut frames, now, &mut requests);
+            let mut took_any = false;
+            if !frames.is_empty() && !is_paused {
+                if worked > TURN {
+                    worked = 0;
+                    tokio::task::yield_now().await;
+                }
+                let began = metrics::now();
+                took_any = connection.receive(&mut frames, now, &mut requests);
+                worked += metrics::now() - began;
+            }
             if !requests.is_empty() {
                 let duty = {
                     let mut turn = self.hub.turn();
@@ -192,7 +222,7 @@ impl Console {
                 }
             }
             let was_held = status == Status::Held;
-            status = match outgoing.spare() {
+            status = match buffers.spare() {
                 Some(spare) => connection.take_output(spare, now),
                 None => connection.status(),
             };
@@ -210,29 +240,43 @@ impl Console {
                 continue;
             }
             // More may be waiting: the rest of the frames, or bytes that have not been cut yet.
-            if took_any && !outgoing.is_pending() {
+            if took_any && !buffers.outgoing.is_pending() {
                 continue;
             }
             // The end of the stream may be behind what a held client has sent.
-            let reads = frames.is_empty() || status == Status::Held;
-            if reads {
-                make_room(&mut input, read_size);
-            }
-            if status == Status::Held && input.len() > HELD_INPUT + config.data.max_frame {
+            let wants_input = frames.is_empty() || status == Status::Held;
+            let reads = wants_input && buffers.make_room();
+            if status == Status::Held && buffers.input.len() > HELD_INPUT + config.data.max_frame {
                 return Err(io::Error::other("it sent too much during an election"));
             }
+            buffers.count(&frames);
+            let is_starved = status == Status::Starved || wants_input != reads;
+            let needs_review = is_starved || buffers.needs_review();
 
-            let room = input.capacity() - input.len();
+            let room = buffers.input.capacity() - buffers.input.len();
             tokio::select! {
                 biased;
-                moved = outgoing.transfer(stream, reads.then_some(&mut input)) => match moved? {
-                    // Its pings are not being read, but it is taking what we send.
-                    Moved::Out if !frames.is_empty() => connection.touch(self.hub.now()),
-                    Moved::In(0) => return Err(io::Error::new(io::ErrorKind::UnexpectedEof, "the client closed it")),
-                    Moved::In(count) if count == room => read_size = (read_size * 2).min(*READ_SIZE.end()),
-                    Moved::In(count) if count < read_size / 8 => read_size = (read_size / 2).max(*READ_SIZE.start()),
-                    Moved::In(_) | Moved::Out => {}
-                },
+                moved = buffers.outgoing.transfer(stream, reads.then_some(&mut buffers.input)) => {
+                    let moved = moved?;
+                    buffers.note(moved, room);
+                    match moved {
+                        // Its pings are not being read, but it is taking what we send.
+                        Moved::Out(_) if !frames.is_empty() => connection.touch(self.hub.now()),
+                        Moved::In(0) => return Err(hung_up()),
+                        Moved::In(_) | Moved::Out(_) => {}
+                    }
+                }
+                () = &mut review, if needs_review => {
+                    if is_starved && socket::has_hung_up(stream.tcp()) {
+                        return Err(hung_up());
+                    } else if is_starved {
+                        connection.touch(self.hub.now());
+                    }
+                    match buffers.review(self.hub.now(), connection.tidy(), reads, is_starved) {
+                        Some(wait) => review.as_mut().reset(tokio::time::Instant::now() + wait),
+                        None => return Ok(End::InTheWay),
+                    }
+                }
                 () = wake.notified() => {}
                 _ = pressure.wait_for(|pressure| !pressure.is_congested), if is_paused => {
                     is_paused = false;
@@ -264,14 +308,6 @@ impl Console {
     }
 }
 
-/// Memory follows the bytes that have come, and goes back after a burst.
-fn make_room(input: &mut BytesMut, read_size: usize) {
-    if input.is_empty()
-        && (input.try_reclaim(read_size * 8)
-            || input.capacity() < read_size / 2 && !input.try_reclaim(read_size))
-    {
-        *input = BytesMut::with_capacity(read_size);
-    } else if input.capacity() - input.len() < read_size / 2 {
-        input.reserve(read_size);
-    }
+fn hung_up() -> io::Error {
+    io::Error::new(io::ErrorKind::UnexpectedEof, "the client closed it")
 }

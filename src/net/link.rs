@@ -77,7 +77,7 @@ async fn exchange(
                 None => has_output = true,
             },
             moved = outgoing.transfer(stream, (!is_paused).then_some(&mut input)) => match moved? {
-                Moved::Out => {}
+                Moved::Out(_) => {}
                 Moved::In(0) => return Err(io::Error::new(io::ErrorKind::UnexpectedEof, "the other side closed it")),
                 Moved::In(_) => {
                     let mut turn = hub.turn();

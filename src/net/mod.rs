@@ -1,5 +1,6 @@
 //! Thin tokio drivers: they move bytes between sockets and the state machines, and decide nothing.
 
+mod buffers;
 mod client;
 mod codec;
 mod console;

@@ -1,6 +1,6 @@
 //! The open client connections, and the limits on their number.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::net::IpAddr;
 use std::sync::Arc;
 
@@ -15,6 +15,8 @@ pub struct Registry {
     pub open: BTreeMap<WatcherId, Arc<Connection>>,
     per_address: HashMap<IpAddr, usize>,
     last_id: WatcherId,
+    /// Oldest first, all that may still have no session.
+    newcomers: VecDeque<WatcherId>,
 }
 
 impl Registry {
@@ -22,6 +24,7 @@ impl Registry {
         &mut self,
         limits: &ClientConfig,
         address: IpAddr,
+        descriptors: u64,
         make: impl FnOnce(WatcherId) -> Arc<Connection>,
     ) -> Result<Arc<Connection>, String> {
         let is_full = |count, limit| limit > 0 && count >= limit;
@@ -31,9 +34,28 @@ impl Registry {
         if is_full(self.per_address.get(&address).copied().unwrap_or(0), limits.max_per_address) {
             return Err(format!("maxClientCnxns allows one address {}", limits.max_per_address));
         }
+        let squatter = self.oldest_without_session();
+        if self.open.len() as u64 >= descriptors {
+            let squatter = squatter.ok_or("too few file descriptors are left")?;
+            self.newcomers.pop_front();
+            squatter.close("it has no session, and too few file descriptors are left");
+            squatter.wake();
+        }
         *self.per_address.entry(address).or_default() += 1;
         self.last_id += 1;
+        self.newcomers.push_back(self.last_id);
         Ok(self.open.entry(self.last_id).or_insert(make(self.last_id)).clone())
+    }
+
+    fn oldest_without_session(&mut self) -> Option<Arc<Connection>> {
+        loop {
+            match self.open.get(self.newcomers.front()?) {
+                Some(connection) if connection.summary().session == 0 => {
+                    return Some(connection.clone());
+                }
+                _ => self.newcomers.pop_front(),
+            };
+        }
     }
 
     pub fn release(&mut self, connection: &Connection) {

@@ -1,8 +1,10 @@
 //! Listening, dialling and closing. Host names are resolved anew at each use.
 
+use rustix::process::{Resource, getrlimit};
 use std::future::poll_fn;
 use std::io;
 use std::net::{Ipv6Addr, SocketAddr};
+use std::os::fd::AsRawFd;
 use std::pin::{Pin, pin};
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
@@ -22,6 +24,8 @@ use crate::tls::Stream;
 
 /// The kernel lowers this to its own limit.
 const DEFAULT_BACKLOG: u32 = 4096;
+/// Descriptors that no accepted socket may keep. A log that cannot be opened ends the server.
+pub const KEPT_FOR_FILES: u64 = 128;
 /// How long a closing connection may take over its last bytes.
 const LINGER: Duration = Duration::from_secs(2);
 
@@ -48,9 +52,19 @@ pub async fn listen(endpoint: &Endpoint, backlog: Option<u32>) -> io::Result<Tcp
     bind(address.ok_or(io::ErrorKind::AddrNotAvailable)?)
 }
 
+/// The process's limit on descriptors, less `kept`. A limit below 512 keeps fewer, in proportion.
+pub fn descriptors_but(kept: u64) -> u64 {
+    let limit = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
+    limit - kept.min(limit.saturating_mul(kept) / 512)
+}
+
 pub async fn accept_forever(listener: TcpListener, mut serve: impl FnMut(TcpStream, SocketAddr)) {
     loop {
         match listener.accept().await {
+            // The kernel gives out the lowest free number, so refusing high ones keeps those free.
+            Ok((stream, peer)) if stream.as_raw_fd() as u64 >= descriptors_but(KEPT_FOR_FILES) => {
+                warn_rarely!("Refused a connection from {peer}: too few file descriptors are left");
+            }
             Ok((stream, peer)) => {
                 serve(stream, SocketAddr::new(peer.ip().to_canonical(), peer.port()))
             }
@@ -117,8 +131,9 @@ pub async fn finish(mut stream: impl AsyncRead + AsyncWrite + Unpin, last: &[u8]
     let _ = timeout(LINGER, linger).await;
 }
 
+#[derive(Clone, Copy)]
 pub enum Moved {
-    Out,
+    Out(usize),
     /// None at the end of the stream.
     In(usize),
 }
@@ -137,6 +152,22 @@ impl Outgoing {
         &self.bytes[self.sent..]
     }
 
+    pub fn into_unsent(mut self) -> Vec<u8> {
+        self.bytes.drain(..self.sent);
+        self.bytes
+    }
+
+    pub fn capacity(&self) -> usize {
+        self.bytes.capacity()
+    }
+
+    /// Frees the buffer, if all of it has been sent.
+    pub fn release(&mut self) {
+        if !self.is_pending() {
+            *self = Self::default();
+        }
+    }
+
     pub fn is_pending(&self) -> bool {
         self.is_unflushed || !self.unsent().is_empty()
     }
@@ -148,8 +179,9 @@ impl Outgoing {
         mut input: Option<&mut impl BufMut>,
     ) -> io::Result<Moved> {
         poll_fn(|context| {
+            let before = self.sent;
             if self.is_pending() && self.poll_send(stream, context)?.is_ready() {
-                return Poll::Ready(Ok(Moved::Out));
+                return Poll::Ready(Ok(Moved::Out(self.sent - before)));
             }
             let Some(input) = &mut input else { return Poll::Pending };
             pin!(stream.read_buf(input)).poll(context).map_ok(Moved::In)

@@ -3,6 +3,7 @@
 //! [`prep`] turns a request into a transaction, [`sync`] makes it durable, and [`finish`] applies
 //! it once it is committed. The stages do not know by which transport a request came.
 
+pub mod allowance;
 pub mod background;
 pub mod finish;
 pub mod prep;
@@ -11,7 +12,6 @@ pub mod sync;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::sync::atomic::AtomicUsize;
 
 use bytes::Bytes;
 use hashbrown::HashMap;
@@ -25,6 +25,7 @@ use crate::proto::{ErrorCode, SessionId, Zxid};
 use crate::session::Millis;
 use crate::tree::{Acl, Database};
 use crate::watch::{WatcherId, Watches};
+use allowance::Allowance;
 
 /// What connections and the final stage share.
 ///
@@ -35,7 +36,9 @@ pub struct Shared {
     pub config: Config,
     pub access: Access,
     /// The bytes of large writes under way.
-    pub large_writes: Arc<AtomicUsize>,
+    pub large_writes: Arc<Allowance>,
+    /// What connections hold of requests and replies.
+    pub buffers: Arc<Allowance>,
 }
 
 pub struct State {
@@ -62,7 +65,9 @@ impl Shared {
                 digest_mismatches: 0,
             }),
             access: Access::new(&config.access),
-            large_writes: Arc::default(),
+            large_writes: Allowance::new(config.throttles.large_request_bytes),
+            // Until it is tight, this has room for any reply.
+            buffers: Allowance::new(4 * read::reply_limit(&config)),
             config,
         })
     }

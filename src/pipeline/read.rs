@@ -1,9 +1,10 @@
 //! Requests that one server answers from its own state, encoded straight into the output.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 
 use super::{Shared, State};
-use crate::auth::{self, IdList};
+use crate::auth::{self, IdList, Verdicts};
+use crate::config::Config;
 use crate::jute::{Jute, Nullable, write_list};
 use crate::metrics::NamespaceRun;
 use crate::proto::client::{
@@ -43,8 +44,8 @@ pub fn is_read(op: i32) -> bool {
     )
 }
 
-pub fn reply_limit(shared: &Shared) -> usize {
-    REPLY_LIMIT.max(shared.config.data.max_record)
+pub fn reply_limit(config: &Config) -> usize {
+    REPLY_LIMIT.max(config.data.max_record)
 }
 
 /// Whether a read can take long for a short reply.
@@ -60,6 +61,9 @@ pub struct Reader<'a> {
     pub session: SessionId,
     pub watcher: WatcherId,
     pub reads: &'a RefCell<NamespaceRun>,
+    pub verdicts: &'a Verdicts,
+    /// Set once the client has more watches than its share.
+    pub has_too_many_watches: &'a Cell<bool>,
 }
 
 impl<'a> Reader<'a> {
@@ -86,6 +90,10 @@ impl<'a> Reader<'a> {
                 ReadRequest::decode(body).map_or(0, |request| self.size_of(&[(op, request)]))
             }
             op::MULTI_READ => Multi::decode(body).map_or(0, |multi| self.size_of(&multi.reads)),
+            op::GET_ACL => Nullable::decode(body)
+                .ok()
+                .and_then(|path| self.state.database.tree.get(path?))
+                .map_or(0, |node| node.acl().list().encoded().len()),
             _ => 0,
         }
     }
@@ -94,7 +102,7 @@ impl<'a> Reader<'a> {
         let mut size = 0;
         for &(op, request) in reads {
             size += match self.permitted(request.path, perm::READ) {
-                _ if size > reply_limit(self.shared) => break,
+                _ if size > reply_limit(&self.shared.config) => break,
                 Ok(node) if op == op::GET_DATA => node.data_length(),
                 Ok(node) => node.child_names().map(|name| 4 + name.len()).sum(),
                 Err(_) => 0,
@@ -180,7 +188,7 @@ impl<'a> Reader<'a> {
 
     fn acl(&self, path: Nullable, out: &mut Vec<u8>) -> Answered {
         let node = self.permitted(path, perm::READ | perm::ADMIN)?;
-        match self.shared.access.check(node.acl(), perm::ADMIN, self.ids) {
+        match self.check(node, perm::ADMIN) {
             Ok(()) => node.acl().list().write(out),
             Err(_) => auth::write_masked(node.acl().list(), out),
         }
@@ -202,7 +210,11 @@ impl<'a> Reader<'a> {
     /// As in ZooKeeper, the results so far are sent even when the request as a whole fails.
     fn multi(&self, body: &[u8], out: &mut Vec<u8>) -> Answered {
         let multi = Multi::decode(body)?;
-        self.within_limit(self.size_of(&multi.reads))?;
+        /// A part's header, length and stat.
+        const PART: usize = 81;
+        let size = self.size_of(&multi.reads);
+        self.within_limit(size)?;
+        out.reserve(size + PART * (multi.reads.len() + 1));
         let start = out.len();
         let answered = multi.reads.into_iter().try_for_each(|(op, request)| {
             request.path.ok_or(ErrorCode::MARSHALLING)?;
@@ -266,9 +278,7 @@ impl<'a> Reader<'a> {
             for path in paths.iter() {
                 let path = path.ok_or(ErrorCode::MARSHALLING)?;
                 let node = self.state.database.tree.get(path);
-                let may_know = node.is_none_or(|node| {
-                    self.shared.access.check(node.acl(), perm::READ, self.ids).is_ok()
-                });
+                let may_know = node.is_none_or(|node| self.check(node, perm::READ).is_ok());
                 // Whether the watch was set would tell a stranger when the node changed.
                 match missed(node).filter(|_| may_know) {
                     Some(kind) => client::write_event(out, kind, path, Zxid::NONE),
@@ -287,16 +297,25 @@ impl<'a> Reader<'a> {
             .tree
             .get(path.ok_or(ErrorCode::MARSHALLING)?)
             .ok_or(ErrorCode::NO_NODE)?;
-        self.shared.access.check(node.acl(), perms, self.ids).map(|()| node)
+        self.check(node, perms).map(|()| node)
     }
 
     fn watch(&self, path: &[u8], kinds: Kinds) {
-        self.state.watchers.lock().watches.add(self.watcher, path, kinds);
+        let watches = &mut self.state.watchers.lock().watches;
+        watches.add(self.watcher, path, kinds);
+        if watches.is_greedy(self.watcher, self.shared.config.throttles.watch_bytes) {
+            self.has_too_many_watches.set(true);
+        }
+    }
+
+    #[inline]
+    fn check(&self, node: NodeRef, perms: i32) -> Answered {
+        self.shared.access.check(node.acl(), perms, self.ids, self.verdicts)
     }
 
     #[inline]
     fn within_limit(&self, bytes: usize) -> Answered {
-        let limit = reply_limit(self.shared);
+        let limit = reply_limit(&self.shared.config);
         if bytes <= limit {
             return Ok(());
         }

@@ -33,6 +33,10 @@ impl Frames {
         self.0.is_empty()
     }
 
+    pub fn bytes(&self) -> usize {
+        self.0.len()
+    }
+
     /// The payload of the first frame.
     #[inline]
     pub fn peek(&self) -> Option<&[u8]> {
@@ -66,7 +70,7 @@ impl Frames {
 }
 
 #[inline]
-fn announced(input: &[u8]) -> Option<i32> {
+pub fn announced(input: &[u8]) -> Option<i32> {
     input.first_chunk().map(|prefix| i32::from_be_bytes(*prefix))
 }
 

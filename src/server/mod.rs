@@ -29,9 +29,11 @@ use listeners::Listeners;
 const DRAIN_LIMIT: Duration = Duration::from_secs(2);
 const FLUSH_LIMIT: Duration = Duration::from_millis(500);
 
+const REPAIR_ADVICE: &str = "; `rookery repair` shows what can be saved";
+
 #[derive(Debug, thiserror::Error)]
 pub enum ServerError {
-    #[error(transparent)]
+    #[error("{}{}", .0, if .0.is_damage() { REPAIR_ADVICE } else { "" })]
     Storage(#[from] StorageError),
     #[error("cannot listen for {what} on {endpoint}: {cause}")]
     Listen { what: &'static str, endpoint: Endpoint, cause: std::io::Error },
@@ -175,7 +177,7 @@ async fn wait_until(limit: Duration, condition: impl Fn() -> bool) {
 }
 
 /// The JVM does this too, and operators' limits count on it.
-fn raise_descriptor_limit() {
+pub fn raise_descriptor_limit() {
     use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
     let maximum = getrlimit(Resource::Nofile).maximum;
     if let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }) {

@@ -1,5 +1,6 @@
 //! The files of a data directory: where they are, what they are called, and durable changes to them.
 
+use std::collections::BTreeMap;
 use std::io::{ErrorKind, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -55,10 +56,15 @@ pub struct Directory {
     pub(super) data: DataConfig,
     pub(super) owners: Owners,
     pub(super) in_ensemble: bool,
+    /// There are other voters, who can replace a history that is lost.
+    pub(super) has_peers: bool,
     /// From this zxid on, the logs are known to be unbroken. Whoever removes files, or needs
     /// them to stay, holds the lock.
     pub(super) unbroken_from: Mutex<Zxid>,
-    tap: Box<dyn Fn(Source) -> Source + Send + Sync>,
+    /// For the first transaction of each epoch since then, the one before it. A log that has
+    /// lost the end of an epoch looks whole without this.
+    pub(super) epoch_links: Mutex<BTreeMap<Zxid, Zxid>>,
+    tap: Arc<dyn Fn(Source) -> Source + Send + Sync>,
 }
 
 impl Directory {
@@ -71,18 +77,54 @@ impl Directory {
             data: config.data,
             owners: Owners::new(config),
             in_ensemble: config.ensemble.is_some(),
+            has_peers: config.ensemble.as_ref().is_some_and(|ensemble| {
+                !ensemble.membership.is_quorum(|id| id == config.server_id)
+            }),
             unbroken_from: Mutex::new(Zxid::ZERO),
-            tap: Box::new(|source| source),
+            epoch_links: Mutex::default(),
+            tap: Arc::new(|source| source),
         }
     }
 
     /// Reads logs and snapshots through `tap`, which can count their bytes.
     pub fn tapped(self, tap: impl Fn(Source) -> Source + Send + Sync + 'static) -> Self {
-        Self { tap: Box::new(tap), ..self }
+        Self { tap: Arc::new(tap), ..self }
+    }
+
+    /// Makes damage an error even where the other members could replace the history.
+    pub fn without_peers(self) -> Self {
+        Self { has_peers: false, ..self }
+    }
+
+    /// The files in a subdirectory of each directory, as a server on its own would read them.
+    pub(super) fn within(&self, name: &str) -> Self {
+        Self {
+            disk: self.disk.clone(),
+            snapshots: self.snapshots.join(name),
+            logs: self.logs.join(name),
+            config: self.config.clone(),
+            has_peers: false,
+            unbroken_from: Mutex::default(),
+            epoch_links: Mutex::default(),
+            tap: self.tap.clone(),
+            ..*self
+        }
+    }
+
+    /// Whether nothing is missing between two transactions that could follow each other.
+    pub(super) fn are_linked(&self, before: Zxid, zxid: Zxid) -> Option<bool> {
+        self.epoch_links.lock().get(&zxid).map(|&known| known <= before)
+    }
+
+    #[inline]
+    pub(super) fn note_succession(&self, before: Zxid, zxid: Zxid) {
+        if zxid != before.next() {
+            self.epoch_links.lock().insert(zxid, before);
+        }
     }
 
     pub(super) fn read(&self, file: &DataFile) -> Result<Source> {
-        self.disk.read(&file.path).map(&self.tap).doing("open", &file.path)
+        self.disk.read(&file.path).map(&*self.tap).doing("open", &file.path)
     }
 
     /// Oldest first.
@@ -96,7 +138,7 @@ impl Directory {
     }
 
     /// The logs that can hold transactions after `zxid`, oldest first.
-    pub(super) fn logs_after(&self, zxid: Zxid) -> Result<Vec<DataFile>> {
+    pub fn logs_after(&self, zxid: Zxid) -> Result<Vec<DataFile>> {
         let mut logs = self.log_files()?;
         logs.drain(..logs.partition_point(|log| log.zxid <= zxid).saturating_sub(1));
         Ok(logs)
@@ -171,18 +213,26 @@ impl Directory {
         Ok(locks)
     }
 
-    pub(super) fn ensure(&self, directory: &Path) -> Result<()> {
+    fn ensure(&self, directory: &Path) -> Result<()> {
+        if !self.config.create_dirs && !self.exists(directory)? {
+            let cause = "it is missing, and datadir.autocreate is false";
+            return Err(StorageError::unusable(directory, cause));
+        }
+        self.create_directory(directory)
+    }
+
+    pub(super) fn exists(&self, directory: &Path) -> Result<bool> {
         match self.disk.list(directory) {
-            Err(error) if error.kind() == ErrorKind::NotFound => {}
-            listed => return listed.map(drop).doing("list", directory),
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(false),
+            listed => listed.map(|_| true).doing("list", directory),
         }
-        if !self.config.create_dirs {
-            return Err(StorageError::unusable(
-                directory,
-                "it is missing, and datadir.autocreate is false",
-            ));
+    }
+
+    pub(super) fn create_directory(&self, directory: &Path) -> Result<()> {
+        if self.exists(directory)? {
+            return Ok(());
         }
-        self.ensure(parent(directory))?;
+        self.create_directory(parent(directory))?;
         tracing::info!("Creating {}", directory.display());
         self.disk.create_directory(directory).doing("create", directory)?;
         self.sync_parent(directory)

@@ -4,12 +4,13 @@ use std::path::PathBuf;
 
 use super::directory::Directory;
 use super::error::{Result, StorageError};
+use super::mark::Mark;
 use crate::proto::Zxid;
 
 const ACCEPTED: &str = "acceptedEpoch";
 const CURRENT: &str = "currentEpoch";
 const ANNOUNCED: &str = "currentEpoch.tmp";
-const UNPROVEN: &str = "rookery.unproven";
+pub(super) const UNPROVEN: &str = "rookery.unproven";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Epochs {
@@ -19,6 +20,8 @@ pub struct Epochs {
     pub current: i64,
     /// This member started empty, and may have forgotten writes that it acknowledged.
     pub unproven: bool,
+    /// It is unproven because it had a history and lost it, so its ensemble is not new.
+    pub has_lost_history: bool,
 }
 
 impl Directory {
@@ -30,7 +33,8 @@ impl Directory {
     /// With no settings to go by, takes a directory that has epoch files for a member's.
     pub fn with_role_from_files(mut self) -> Self {
         let has = |name| !matches!(self.read_small(&self.snapshots.join(name)), Ok(None));
-        self.in_ensemble = has(ACCEPTED) || has(CURRENT);
+        self.in_ensemble = has(ACCEPTED) || has(CURRENT) || has(UNPROVEN);
+        self.has_peers = self.in_ensemble;
         self
     }
 
@@ -48,20 +52,63 @@ impl Directory {
         Err(StorageError::unusable(&self.snapshots.join(name), cause))
     }
 
+    /// Epochs only rise, so a file that is behind the mark, or behind the other, has been harmed.
+    pub(super) fn check_promises(&self, mark: Option<Mark>, last: Zxid) -> Result<()> {
+        let (accepted, current) = self.stored_epochs()?;
+        let is_missing = |name| self.read_small(&self.snapshots.join(name)).map(|it| it.is_none());
+        let (least_accepted, least_current) = match mark {
+            Some(mark) => (mark.accepted_epoch, mark.current_epoch),
+            // The history may not show an epoch that was entered.
+            None if accepted > last.epoch() && is_missing(CURRENT)? && is_missing(UNPROVEN)? => {
+                (0, 1)
+            }
+            None => (0, 0),
+        };
+        for (name, found, least) in
+            [(ACCEPTED, accepted, least_accepted.max(current)), (CURRENT, current, least_current)]
+        {
+            if found < least {
+                let cause = format!("it is missing or has gone back: it was at least {least}");
+                return Err(StorageError::lost(&self.snapshots.join(name), cause));
+            }
+        }
+        Ok(())
+    }
+
+    /// The latest epoch that any readable file shows to have been promised.
+    pub(super) fn known_promise(&self) -> i64 {
+        let marked = Mark::read(self).ok().flatten().map(|mark| mark.accepted_epoch);
+        self.read_epoch(ACCEPTED).unwrap_or(0).max(marked.unwrap_or(0))
+    }
+
+    /// Leaves no current epoch, and `promise` as the accepted one.
+    pub(super) fn set_epochs_aside(&self, promise: i64, aside: &str) -> Result<()> {
+        if self.read_epoch(ACCEPTED).ok() != Some(promise) {
+            self.set_aside(&self.snapshots.join(ACCEPTED), aside)?;
+            self.store_accepted_epoch(promise)?;
+        }
+        [ANNOUNCED, CURRENT]
+            .iter()
+            .try_for_each(|it| self.set_aside(&self.snapshots.join(it), aside))
+    }
+
     /// Reads the epochs, and brings their files into line with a history that ends at `last`.
     pub(super) fn recover_epochs(&self, last: Zxid) -> Result<Epochs> {
         let stored = self.stored_epochs()?;
         let marker = self.snapshots.join(UNPROVEN);
-        let is_empty = stored.1 == 0 && (last == Zxid::ZERO || self.read_small(&marker)?.is_some());
+        let note = self.read_small(&marker)?;
+        let is_empty = stored.1 == 0 && (last == Zxid::ZERO || note.is_some());
         let overridden = self.has_initialize_file()?;
         if is_empty && !overridden {
-            self.replace(&marker, b"")?;
-            return Ok(Epochs { accepted: stored.0, current: 0, unproven: true });
+            let note = note.unwrap_or_default();
+            self.replace(&marker, &note)?;
+            let has_lost_history = !note.is_empty();
+            return Ok(Epochs { accepted: stored.0, current: 0, unproven: true, has_lost_history });
         }
         // A transaction of an epoch comes after all of that epoch's initial history, so holding
         // one is as good as having synchronised with its leader.
         let current = stored.1.max(last.epoch());
-        let epochs = Epochs { accepted: stored.0.max(current), current, unproven: false };
+        let epochs = Epochs { accepted: stored.0.max(current), current, ..Epochs::default() };
         if epochs.accepted != stored.0 {
             self.store_accepted_epoch(epochs.accepted)?;
         }
@@ -98,6 +145,10 @@ impl Directory {
     /// Removes what speaks only of the time before this server had a history.
     pub(super) fn end_first_start(&self) -> Result<()> {
         self.remove(&self.snapshots.join(UNPROVEN))?;
+        self.remove_initialize_files()
+    }
+
+    pub(super) fn remove_initialize_files(&self) -> Result<()> {
         self.initialize_files().iter().try_for_each(|path| self.remove(path))
     }
 

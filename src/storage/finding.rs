@@ -23,15 +23,23 @@ impl Finding {
 
 impl From<StorageError> for Finding {
     fn from(error: StorageError) -> Self {
+        Self::from(&error)
+    }
+}
+
+impl From<&StorageError> for Finding {
+    fn from(error: &StorageError) -> Self {
         match error {
             StorageError::Io { action, path, cause } => {
-                Self::new(&path, None, format_args!("cannot {action} it: {cause}"))
+                Self::new(path, None, format_args!("cannot {action} it: {cause}"))
             }
-            StorageError::Damaged { path, offset, cause } => Self::new(&path, Some(offset), cause),
+            StorageError::Damaged { path, offset, cause } => Self::new(path, Some(*offset), cause),
             StorageError::Unfinished { path, offset } => {
-                Self::new(&path, Some(offset), "it ends early: cut short, or still being written")
+                Self::new(path, Some(*offset), "it ends early: cut short, or still being written")
             }
-            StorageError::Unusable { path, cause } => Self::new(&path, None, cause),
+            StorageError::Lost { path, cause } | StorageError::Unusable { path, cause } => {
+                Self::new(path, None, cause)
+            }
         }
     }
 }

@@ -38,7 +38,8 @@ impl Directory {
                     continue;
                 }
                 // Earlier than that, a snapshot from a leader may hide a hole between epochs.
-                let is_next = zxid == last.next() || (last >= *unbroken_from && zxid.follows(last));
+                let is_linked = || self.are_linked(last, zxid) == Some(true);
+                let is_next = zxid == last.next() || (last >= *unbroken_from && is_linked());
                 if !is_known || !is_next || zxid > through {
                     return Ok(None);
                 }

@@ -9,8 +9,9 @@ use super::log_format::{self, FILE_HEADER, MAGIC, MAX_UNSYNCED, PREFIX};
 use crate::proto::txn::TxnView;
 
 const SECTOR: usize = 512;
-/// ZooKeeper can write a closeSession above its own limit. Such a record loads if its checksum holds.
-const OVERSIZE_RECORD: usize = 256 << 20;
+/// ZooKeeper can write a closeSession above its own limit, and `jute.maxbuffer` may have been
+/// lowered. Neither is damage: such a record loads if its checksum holds.
+pub(super) const OVERSIZE_RECORD: usize = 256 << 20;
 
 pub struct LogReader {
     path: PathBuf,

@@ -52,7 +52,12 @@ impl LogWriter {
     /// A log is never reopened: the first transaction after a start or a roll begins a new one.
     fn start(&mut self, name: Zxid) -> Result<()> {
         // The mark goes first, so that a torn first batch is known to be ours.
-        self.marker.set(|mark| (mark.log, mark.offset) = (name, 0))?;
+        self.marker.set(|mark| {
+            (mark.log, mark.offset) = (name, 0);
+            if name != mark.zxid.next() {
+                mark.links.add(name, mark.zxid);
+            }
+        })?;
         let path = self.directory.log_path(name);
         let file = self.directory.create(&path)?;
         self.open = Some(OpenLog { name, path, file, end: 0, zeroed_to: 0 });

@@ -2,18 +2,20 @@
 //!
 //! The log alone cannot tell a torn tail from damage, or show that its newest file is missing.
 
+use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use nom::Parser;
 use parking_lot::Mutex;
 
 use super::directory::{DataFile, Directory};
 use super::disk::File;
-use super::error::{Doing, Result};
-use crate::jute::{Jute, records};
+use super::error::{Doing, Result, StorageError};
+use crate::jute::{Jute, Parsed, records};
 use crate::proto::Zxid;
 
-const MAGIC: &[u8] = b"RKMARK01";
+const MAGIC: &[u8] = b"RKMARK02";
 
 records! {
     Mark {
@@ -25,10 +27,46 @@ records! {
         /// If the directory has other epochs, ZooKeeper has been there and the mark is stale.
         accepted_epoch: i64,
         current_epoch: i64,
+        links: Links,
+    }
+}
+
+/// For the latest logs that began an epoch: their first transaction, and the one before it.
+/// Nothing in the logs shows that the end of an epoch is missing.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Links([[Zxid; 2]; 24]);
+
+impl Links {
+    pub(super) fn add(&mut self, first: Zxid, before: Zxid) {
+        if !self.0.contains(&[first, before]) {
+            self.0.rotate_left(1);
+            self.0[self.0.len() - 1] = [first, before];
+        }
+    }
+
+    pub(super) fn teach(&self, directory: &Directory) {
+        self.0.iter().for_each(|&[first, before]| directory.note_succession(before, first));
+    }
+}
+
+impl<'a> Jute<'a> for Links {
+    fn parse(input: &'a [u8]) -> Parsed<'a, Self> {
+        let mut links = Self::default();
+        let (rest, ()) = nom::multi::fill(Zxid::parse, links.0.as_flattened_mut()).parse(input)?;
+        Ok((rest, links))
+    }
+
+    fn write(&self, out: &mut Vec<u8>) {
+        self.0.as_flattened().iter().for_each(|zxid| zxid.write(out));
     }
 }
 
 impl Mark {
+    /// For a history that reaches `zxid`, before any new log.
+    pub(super) fn at(zxid: Zxid, (accepted_epoch, current_epoch): (i64, i64)) -> Self {
+        Self { log: zxid, offset: 0, zxid, accepted_epoch, current_epoch, links: Links::default() }
+    }
+
     pub(super) fn path(directory: &Directory) -> PathBuf {
         directory.logs.join("rookery.mark")
     }
@@ -44,6 +82,28 @@ impl Mark {
             tracing::warn!("{} is damaged; the logs are checked without it", path.display());
         }
         Ok(mark)
+    }
+
+    /// The mark goes missing together with a whole `dataLogDir`, so `dataDir` says that there was one.
+    pub(super) fn sign_path(directory: &Directory) -> PathBuf {
+        directory.snapshots.join("rookery.logdir")
+    }
+
+    pub(super) fn leave_sign(directory: &Directory) -> Result<()> {
+        let (sign, place) = (Self::sign_path(directory), directory.logs.as_os_str().as_bytes());
+        let is_there = directory.read_small(&sign)?.is_some_and(|found| found == place);
+        if is_there { Ok(()) } else { directory.replace(&sign, place) }
+    }
+
+    pub(super) fn check_never_elsewhere(directory: &Directory) -> Result<()> {
+        match directory.read_small(&Self::sign_path(directory))? {
+            Some(place) if !directory.has_initialize_file()? => {
+                let place = String::from_utf8_lossy(&place);
+                let cause = format!("it is empty, and the last server kept its logs in {place:?}");
+                Err(StorageError::lost(&directory.logs, cause))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// ZooKeeper never appends to a log that it did not start, and shortens one only for

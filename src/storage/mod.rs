@@ -3,6 +3,8 @@
 //! Every method that changes files leaves, if it is cut short at any point, a directory that
 //! recovery accepts and that holds all that was acknowledged.
 
+mod aside;
+mod backup;
 mod compression;
 mod directory;
 mod disk;
@@ -18,10 +20,12 @@ mod log_scan;
 mod log_writer;
 mod mark;
 mod purge;
+mod rebuild;
 mod recovery;
 mod rehearsal;
 mod replay;
 mod restore;
+mod salvage;
 mod snapshot_reader;
 mod snapshot_writer;
 mod verify;
@@ -37,9 +41,12 @@ pub use finding::Finding;
 pub use log_scan::LogItem;
 pub use mark::Marker;
 pub use purge::PurgePlan;
+pub use rebuild::Rebuild;
 pub use rehearsal::Rights;
 pub use replay::Logged;
 pub use restore::{Restoration, Upload};
+pub use salvage::Salvage;
+pub use snapshot_reader::Snapshot;
 pub use snapshot_writer::{SLICE_BYTES, SnapshotWriter, UnpublishedSnapshot};
 pub use verify::Verification;
 
@@ -49,6 +56,7 @@ use crate::proto::txn::Txn;
 use crate::tree::Database;
 use log_reader::LogReader;
 use log_writer::LogWriter;
+use mark::{Links, Mark};
 use replay::Replay;
 
 /// What a directory held at start-up.
@@ -63,6 +71,7 @@ pub struct Storage {
     directory: Arc<Directory>,
     marker: Arc<Marker>,
     log: LogWriter,
+    last: Zxid,
     /// The latest epoch whose transactions ZooKeeper would accept in this directory.
     announced_epoch: i64,
     _locks: Vec<Box<dyn File>>,
@@ -73,7 +82,7 @@ impl Storage {
         let directory = Arc::new(directory);
         let locks = directory.claim()?;
         let began = metrics::now();
-        let (database, since_snapshot, mut mark) = recovery::recover(&directory)?;
+        let (database, since_snapshot, mut mark) = recovery::recover_or_start_afresh(&directory)?;
         metrics::record_since(Sample::Recovery, began);
         metrics::record(Sample::TxnsReplayed, since_snapshot.txns);
         let (epochs, announced_epoch) = if directory.in_ensemble {
@@ -85,9 +94,19 @@ impl Storage {
             (Epochs::default(), i64::MAX)
         };
         let marker = Marker::create(&directory, mark)?;
+        if locks.len() > 1 {
+            Mark::leave_sign(&directory)?;
+        }
         let log = LogWriter::new(directory.clone(), marker.clone());
         Ok((
-            Self { directory, marker, log, announced_epoch, _locks: locks },
+            Self {
+                directory,
+                marker,
+                log,
+                last: database.last_zxid,
+                announced_epoch,
+                _locks: locks,
+            },
             Recovered { database, epochs, since_snapshot },
         ))
     }
@@ -104,6 +123,7 @@ impl Storage {
     #[inline]
     pub fn append(&mut self, txn: &Txn) -> Result<()> {
         self.announce(txn.zxid())?;
+        self.directory.note_succession(std::mem::replace(&mut self.last, txn.zxid()), txn.zxid());
         self.log.append(txn)
     }
 
@@ -149,6 +169,7 @@ impl Storage {
     /// Removes from the logs all that follows `last`, which no snapshot may hold.
     pub fn cut_logs(&mut self, last: Zxid) -> Result<()> {
         self.log.roll()?;
+        self.last = self.last.min(last);
         let logs = self.directory.logs_after(last)?;
         // The mark drops first. While newer logs remain, recovery takes it for stale.
         self.marker
@@ -198,7 +219,7 @@ impl Storage {
             directory.remove(&newer.path)?;
         }
         self.cut_logs(last)?;
-        *unbroken_from = base.zxid.min(*unbroken_from);
+        (*unbroken_from, self.last) = (base.zxid.min(*unbroken_from), database.last_zxid);
         Ok(Some(database))
     }
 
@@ -221,13 +242,14 @@ impl Storage {
         self.cut_logs(zxid)?;
         self.announce(zxid)?;
         let installed = snapshot.publish()?;
-        *unbroken_from = zxid;
+        (*unbroken_from, self.last) = (zxid, zxid);
         let old_snapshots =
             directory.snapshot_files()?.into_iter().rev().filter(|file| file.path != installed);
         for old in old_snapshots.chain(directory.log_files()?) {
             retire(&old.path)?;
         }
-        self.marker.set(|mark| mark.zxid = zxid)
+        directory.epoch_links.lock().clear();
+        self.marker.set(|mark| (mark.zxid, mark.links) = (zxid, Links::default()))
     }
 
     #[inline]

@@ -32,7 +32,9 @@ pub(super) struct Replay<'a> {
     /// Whether the last digest that could be compared was right.
     digests_agree: bool,
     /// A log that began a new epoch. Only a digest can show that nothing is missing before it.
-    unconfirmed: Option<DataFile>,
+    unconfirmed: Option<(DataFile, Zxid)>,
+    /// Set when such a digest was wrong: the tree was right only up to here.
+    pub overran: Option<Zxid>,
 }
 
 impl<'a> Replay<'a> {
@@ -48,6 +50,7 @@ impl<'a> Replay<'a> {
             first_mismatch: None,
             digests_agree,
             unconfirmed: None,
+            overran: None,
         }
     }
 
@@ -97,15 +100,18 @@ impl<'a> Replay<'a> {
             if zxid > limit {
                 return Ok(false);
             }
-            if !zxid.follows(last) {
+            if zxid != last.next()
+                && (!zxid.follows(last) || self.directory.are_linked(last, zxid) == Some(false))
+            {
                 let cause = format!(
                     "transactions between {last} and {zxid} are missing, or the log that held them"
                 );
                 return Err(StorageError::damaged(&log.path, offset, cause));
             }
             if zxid != last.next() && zxid == log.zxid && self.digests_agree {
-                self.unconfirmed = Some(log.clone());
+                self.unconfirmed = Some((log.clone(), last));
             }
+            self.directory.note_succession(last, zxid);
             self.database.apply(&txn, &mut Unobserved);
             self.logged.txns += 1;
             self.logged.bytes += bytes.len() as u64;
@@ -122,7 +128,8 @@ impl<'a> Replay<'a> {
                     (false, None) => {
                         warn_rarely!("A digest mismatch at {zxid} in {}", log.path.display())
                     }
-                    (false, Some(log)) => {
+                    (false, Some((log, before))) => {
+                        self.overran = Some(before);
                         let cause = format!(
                             "the digest at {zxid} shows that transactions before this log are missing"
                         );

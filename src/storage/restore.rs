@@ -1,13 +1,14 @@
 //! Replacing the history with a snapshot that an operator sends. The old files are kept.
 
-use std::path::Path;
+use std::ffi::OsStr;
 use std::sync::Arc;
 
+use super::Storage;
 use super::directory::{DataFile, Directory};
 use super::disk::File;
 use super::error::{Doing, Result};
+use super::snapshot_reader::Snapshot;
 use super::snapshot_writer::{SnapshotWriter, UnpublishedSnapshot};
-use super::{Storage, snapshot_reader};
 use crate::config::Compression;
 use crate::proto::Zxid;
 use crate::tree::Database;
@@ -37,12 +38,14 @@ impl Upload {
         Ok(())
     }
 
-    /// The state, at the latest transaction that it shows.
-    pub fn load(self) -> Result<Database> {
+    pub fn load(self) -> Result<Snapshot> {
         let file = DataFile { zxid: Zxid::ZERO, path: self.name.path.clone(), length: self.length };
-        let mut database = snapshot_reader::load(&self.directory, &file)?.database;
-        database.last_zxid = database.fuzzy_until;
-        Ok(database)
+        self.directory.load_alone(&file)
+    }
+
+    pub(super) fn keep_as(self, name: &OsStr) -> Result<()> {
+        self.file.sync().doing("sync", &self.name.path)?;
+        self.directory.rename(&self.name.path, &self.directory.snapshots.join(name))
     }
 }
 
@@ -68,7 +71,7 @@ impl Storage {
     /// The restoration must lie beyond the whole history.
     pub fn restore(&mut self, Restoration { database, snapshot }: Restoration) -> Result<Database> {
         let directory = self.directory.clone();
-        let aside = format!("rookery.aside.{:x}", database.last_zxid.0);
+        let aside = directory.free_aside_name()?;
         self.replace_history(snapshot, |old| directory.set_aside(old, &aside))?;
         tracing::warn!(
             "Restored a snapshot of {} nodes as {}; the files from before it are in {aside}",
@@ -76,15 +79,5 @@ impl Storage {
             database.last_zxid
         );
         Ok(database)
-    }
-}
-
-impl Directory {
-    /// Durably moves a file into a directory beside it.
-    fn set_aside(&self, file: &Path, into: &str) -> Result<()> {
-        let aside = file.with_file_name(into);
-        self.ensure(&aside)?;
-        self.rename(file, &aside.join(file.file_name().unwrap_or_default()))?;
-        self.sync_parent(file)
     }
 }

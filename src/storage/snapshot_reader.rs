@@ -9,6 +9,7 @@ use super::compression;
 use super::directory::{DataFile, Directory};
 use super::error::{Result, StorageError};
 use super::input::Input;
+use super::log_reader::OVERSIZE_RECORD;
 use crate::jute::{Jute, records};
 use crate::proto::txn::DIGEST_VERSION;
 use crate::proto::{Zxid, path};
@@ -38,6 +39,8 @@ pub struct Snapshot {
     pub end: Option<Zxid>,
     /// The file names a digest for exactly this tree, and not the one that the tree has.
     pub has_other_digest: bool,
+    /// Whether the tree is exactly that at `end`, where a digest tells.
+    pub is_exact: Option<bool>,
 }
 
 pub fn load(directory: &Directory, file: &DataFile) -> Result<Snapshot> {
@@ -59,7 +62,8 @@ pub fn load(directory: &Directory, file: &DataFile) -> Result<Snapshot> {
             (trailer.zxid, trailer.version) == (file.zxid, DIGEST_VERSION)
                 && trailer.digest != database.tree.digest()
         });
-    Ok(Snapshot { database, end: trailer.map(|trailer| trailer.zxid), has_other_digest })
+    let is_exact = trailer.map(|trailer| trailer.digest == database.tree.digest());
+    Ok(Snapshot { database, end: trailer.map(|trailer| trailer.zxid), has_other_digest, is_exact })
 }
 
 /// Checks the layout and the checksums, without building a tree.
@@ -70,6 +74,13 @@ pub fn verify(directory: &Directory, file: &DataFile) -> Result<()> {
 impl Directory {
     pub fn load_snapshot(&self, file: &DataFile) -> Result<Database> {
         load(self, file).map(|snapshot| snapshot.database)
+    }
+
+    /// With no log: the state, at the latest transaction that it shows.
+    pub fn load_alone(&self, file: &DataFile) -> Result<Snapshot> {
+        let mut snapshot = load(self, file)?;
+        snapshot.database.last_zxid = snapshot.database.fuzzy_until;
+        Ok(snapshot)
     }
 
     /// Streams a snapshot's parts. Its checksums are known to hold only once this has returned.
@@ -94,7 +105,7 @@ fn read<E: From<StorageError>>(
         return Err(StorageError::damaged(path, 0, "it does not start as a snapshot does").into());
     }
 
-    let mut image = ImageReader::new(directory.data.max_record);
+    let mut image = ImageReader::new(directory.data.max_record.max(OVERSIZE_RECORD / 2));
     while !image.is_finished() {
         let (window, offset) = (reader.input.window(), reader.input.offset());
         let mut rest = window;

@@ -1,6 +1,7 @@
 //! ACLs, each distinct one stored once.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use hashbrown::HashMap;
 
@@ -9,10 +10,17 @@ use crate::jute::write_list;
 use crate::proto::{AclEntry, AclList, Id, perm};
 
 /// A cheap handle to an encoded ACL.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Eq)]
 pub struct Acl {
     encoded: Arc<[u8]>,
     anyone: i32,
+    serial: u64,
+}
+
+impl PartialEq for Acl {
+    fn eq(&self, other: &Self) -> bool {
+        self.encoded == other.encoded
+    }
 }
 
 impl Acl {
@@ -21,7 +29,13 @@ impl Acl {
         // ZooKeeper takes a stored empty list as no restriction.
         let base = if list.is_empty() { perm::ALL } else { 0 };
         let anyone = for_anyone.fold(base, |perms, entry| perms | entry.perms);
-        Self { encoded: list.encoded().into(), anyone }
+        static SERIAL: AtomicU64 = AtomicU64::new(0);
+        Self { encoded: list.encoded().into(), anyone, serial: SERIAL.fetch_add(1, Relaxed) }
+    }
+
+    /// Shared by this handle's clones, and by no other ACL ever.
+    pub fn serial(&self) -> u64 {
+        self.serial
     }
 
     pub fn for_anyone(perms: i32) -> Self {

@@ -129,10 +129,12 @@ async fn receive(site: &Site, mut body: Incoming) -> Result<Database, Refusal> {
             block_in_place(|| upload.append(bytes)).map_err(failure)?;
         }
     }
-    block_in_place(|| upload.load()).map_err(|cause| match cause {
-        StorageError::Io { .. } => failure(cause),
-        _ => bad(&cause),
-    })
+    block_in_place(|| upload.load()).map(|snapshot| snapshot.database).map_err(
+        |cause| match cause {
+            StorageError::Io { .. } => failure(cause),
+            _ => bad(&cause),
+        },
+    )
 }
 
 async fn put_in_force(site: &Site, database: Database) -> Result<(), Refusal> {

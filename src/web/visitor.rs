@@ -8,7 +8,7 @@ use hyper::http::uri::Authority;
 use hyper::{HeaderMap, StatusCode, header};
 
 use super::reply::Refusal;
-use crate::auth::Identities;
+use crate::auth::{Identities, Verdicts};
 use crate::metrics::{self, Count};
 use crate::pipeline::Shared;
 use crate::proto::client::AuthRequest;
@@ -58,7 +58,7 @@ impl Visitor {
         let (access, state) = (&shared.access, shared.state.read());
         let acl = state.database.tree.get(path::ROOT).expect("there is always a root").acl();
         let has = |permission| match self.is_local {
-            true => access.check(acl, permission, ids.list()).is_ok(),
+            true => access.check(acl, permission, ids.list(), &Verdicts::default()).is_ok(),
             false => access.names(acl, permission, ids.list()),
         };
         if self.is_cross_site || !PERMISSIONS.into_iter().all(has) {

@@ -87,6 +87,8 @@ pub struct Core {
     pub handshakes: Bucket,
     /// While the clients wait for an election.
     pub held_until: Option<Millis>,
+    /// While closed connections have watches left.
+    pub sweep_at: Option<Millis>,
     pub local_sessions: Expiry<()>,
     /// Who waits for which logged transaction, in order.
     pub writers: VecDeque<(Zxid, Arc<dyn Client>)>,
@@ -124,6 +126,7 @@ impl Core {
             clients: Clients::default(),
             handshakes: Bucket::default(),
             held_until: None,
+            sweep_at: None,
             local_sessions: Expiry::default(),
             writers: VecDeque::new(),
             finish: Finish::default(),
@@ -174,7 +177,8 @@ impl Core {
 
     /// Comes after the history in the disk's queue, which is the order that safety needs.
     pub fn enter_epoch(&mut self, epoch: i64) {
-        (self.epochs.current, self.epochs.unproven) = (epoch, false);
+        self.epochs =
+            Epochs { accepted: self.epochs.accepted, current: epoch, ..Epochs::default() };
         self.disk.push(Job::EnterEpoch(epoch));
     }
 
@@ -282,6 +286,15 @@ impl Core {
             let mut watchers = state.watchers.lock();
             watchers.clients.remove(&client.id());
             watchers.watches.forget(client.id());
+            self.sweep_at = Some(self.now.monotonic);
+        }
+    }
+
+    /// In slices, since one connection can leave millions.
+    pub fn sweep_watches(&mut self) {
+        if self.sweep_at.is_some_and(|at| at <= self.now.monotonic) {
+            let has_more = self.shared.state.read().watchers.lock().watches.sweep();
+            self.sweep_at = has_more.then_some(self.now.monotonic + 1);
         }
     }
 

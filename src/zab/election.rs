@@ -301,7 +301,11 @@ impl Election {
                 .members
                 .is_quorum(|server| server == core.id || self.latest.contains_key(&server));
         let someone_counts = || others().any(|voter| self.said_by(voter).is_some_and(counts));
-        if core.shared.config.storage.create_database {
+        if core.epochs.has_lost_history {
+            // Every committed write is with someone who counts, unless the rest make a quorum.
+            let is_blank = |server| server == core.id || !self.said_by(server).is_some_and(counts);
+            backs_best_of_all && !core.members.is_quorum(is_blank)
+        } else if core.shared.config.storage.create_database {
             backs_best_of_all || is_brand_new
         } else {
             backs_best_of_all && someone_counts()
@@ -324,7 +328,13 @@ impl Election {
         if !is_news {
             self.resend_wait = (self.resend_wait * 2).min(*RESEND_WAIT.end());
             let sees_history = self.latest.values().any(|heard| heard.said.vote.zxid > Zxid::ZERO);
-            if sees_history && self.announced.is_some_and(|said| said.vote.zxid == Zxid::NONE) {
+            let abstains = self.announced.is_some_and(|said| said.vote.zxid == Zxid::NONE);
+            if abstains && core.epochs.has_lost_history {
+                warn_rarely!(
+                    "This server has lost its history, so it helps to elect a leader only once every voter is up and most have theirs. \
+                     If that cannot be, stop it: `rookery repair` shows what can be saved"
+                );
+            } else if abstains && sees_history {
                 warn_rarely!(
                     "This server started with no history, so it helps to elect a leader only once every voter is up. \
                      To override that, at the risk of losing writes, put a file named initialize in dataDir and restart"

@@ -33,6 +33,7 @@ impl Replica {
             }
         }
         self.tend_held_clients();
+        self.core.sweep_watches();
         self.timeline.note(self.mode());
         self.upkeep();
     }
@@ -45,7 +46,10 @@ impl Replica {
             Role::Leading(leader) => leader.broadcast().map(|broadcast| broadcast.reap_at()),
             Role::Learning(learner) => learner.deadline(),
         };
-        of_role.into_iter().chain(self.core.held_until).fold(self.next_tick(), Millis::min)
+        [of_role, self.core.held_until, self.core.sweep_at]
+            .into_iter()
+            .flatten()
+            .fold(self.next_tick(), Millis::min)
     }
 
     pub(super) fn leave_on(&mut self, step: Step) {

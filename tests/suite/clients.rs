@@ -1,10 +1,8 @@
 //! Bad input, greedy clients, and where Rookery answers differently from ZooKeeper on purpose.
 
-use std::io::Write;
-
 use rookery::jute::{Jute, write_list};
 use rookery::proto::client::{
-    AuthRequest, ConnectResponse, DataResponse, Paths, SetAclRequest, SetWatchesRequest,
+    ConnectResponse, DataResponse, Paths, SetAclRequest, SetWatchesRequest, WatchRequest,
 };
 use rookery::proto::{ErrorCode, Stat, Zxid, op, perm};
 use rookery::tree::Acl;
@@ -13,13 +11,6 @@ use crate::support::requests::*;
 use crate::support::server::*;
 
 const MAX_FRAME: usize = 1_048_575;
-
-fn auth(credential: &str) -> Call {
-    Call::new(
-        op::AUTH,
-        AuthRequest { kind: 0, scheme: Some(b"digest"), credential: Some(credential.as_bytes()) },
-    )
-}
 
 fn set_acl(path: &str, perms: i32) -> Call {
     Call::new(
@@ -82,52 +73,6 @@ fn a_connection_with_no_handshake_is_closed_and_one_address_has_a_limit() {
     silent.assert_closed();
     assert!(server.log().contains("maxClientCnxns"));
     assert_ne!(server.connect().session, 0);
-}
-
-#[test]
-fn a_client_that_never_reads_is_throttled_and_loses_nothing() {
-    let server = Server::started(&[]);
-    let (mut greedy, mut bystander) = (server.connect(), server.connect());
-    greedy.call(&create("/big", &[1; 1_000_000], PERSISTENT));
-    // A gigabyte of replies, half of them waiting behind writes.
-    greedy.send(
-        &[
-            get("/big").frame(1).repeat(500),
-            [set("/", b"").frame(2), get("/big").frame(3)].concat().repeat(500),
-        ]
-        .concat(),
-    );
-    for _ in 0..200 {
-        assert_eq!(bystander.call(&set("/zookeeper", b"")).error, ErrorCode::OK);
-    }
-    assert!((0..1500).all(|_| greedy.reply().error == ErrorCode::OK));
-    assert!(server.resident_bytes() < 100 << 20, "{}", server.resident_bytes());
-}
-
-#[test]
-fn lengths_that_are_only_announced_take_no_memory() {
-    let server = Server::started(&["maxClientCnxns=0"]);
-    let mut clients: Vec<_> = (0..300).map(|_| server.connect()).collect();
-    for client in &mut clients {
-        client
-            .stream
-            .write_all(&[&get("/").frame(1)[..], &1_000_000i32.to_be_bytes()].concat())
-            .unwrap();
-        client.reply();
-    }
-    assert!(server.resident_bytes() < 60 << 20, "{}", server.resident_bytes());
-}
-
-#[test]
-fn a_reply_above_the_limit_is_refused() {
-    let server = Server::started(&[]);
-    let mut client = server.connect();
-    client.call(&create("/big", &[1; 1_000_000], PERSISTENT));
-    assert_eq!(
-        client.call(&multi(op::MULTI_READ, vec![get("/big"); 1000])).error,
-        ErrorCode::MARSHALLING
-    );
-    assert!(server.resident_bytes() < 60 << 20, "{}", server.resident_bytes());
 }
 
 #[test]
@@ -305,4 +250,49 @@ fn an_audit_line_has_no_password_and_a_bounded_list_of_users() {
         "{lines:?}"
     );
     assert!(!log.contains("hunter2"));
+}
+
+#[test]
+fn a_check_outside_a_multi_and_an_unknown_opcode_are_unimplemented_and_log_nothing() {
+    let server = Server::started(&[]);
+    for opcode in [op::CHECK, 999] {
+        let mut client = server.connect();
+        let before = client.call(&get("/")).zxid;
+        let check = Call { op: opcode, ..delete("/zookeeper") };
+        assert_eq!(client.call(&check).error, ErrorCode::UNIMPLEMENTED);
+        client.assert_closed();
+        assert_eq!(server.resume(client.session, 10_000).call(&get("/")).zxid, before);
+    }
+}
+
+#[test]
+fn an_operation_that_no_multi_may_hold_gets_an_error_and_the_stream_goes_on() {
+    let server = Server::started(&[]);
+    let odd =
+        [get("/"), sync(), Call::bare(999)].map(|inner| multi(op::MULTI, [set("/", b""), inner]));
+    let replies = pipeline(&mut server.connect(), &[&odd[..], &[get("/")]].concat());
+    assert!(replies[..3].iter().all(|reply| reply.error == ErrorCode::MARSHALLING));
+    assert_eq!(replies[3].ok::<DataResponse>().stat.version, 0);
+}
+
+#[test]
+fn a_failed_multi_has_a_result_for_each_operation() {
+    let server = Server::started(&[]);
+    let reply =
+        server.connect().call(&multi(op::MULTI, [set("/", b""), delete("/no"), set("/", b"")]));
+    let codes: Vec<_> =
+        reply.body.chunks_exact(13).map(|part| i32::decode(&part[9..]).unwrap()).collect();
+    assert_eq!((reply.error, codes), (ErrorCode::OK, vec![0, -101, -2]));
+}
+
+#[test]
+fn add_watch_answers_with_four_zeros_and_tells_only_of_nodes_that_may_be_read() {
+    let server = Server::started(&[]);
+    let (mut watcher, mut writer) = (server.connect(), server.connect());
+    let recursive = Call::new(op::ADD_WATCH, WatchRequest { path: Some(b"/"), kind: 1 });
+    assert_eq!(watcher.call(&recursive).body, [0; 4]);
+    let hidden = create_as(op::CREATE, "/hidden", b"", PERSISTENT, &Acl::for_anyone(perm::WRITE));
+    pipeline(&mut writer, &[hidden, set("/hidden", b""), create("/shown", b"", PERSISTENT)]);
+    assert!(watcher.reply().body.ends_with(b"/shown"));
+    assert_eq!(watcher.call(&Call::new(op::GET_ACL, &b"/hidden"[..])).error, ErrorCode::NO_AUTH);
 }

@@ -90,6 +90,7 @@ fn a_damaged_log_stops_start_up_with_its_name_and_offset() {
     std::fs::write(server.path("version-2/log.1"), bytes).unwrap();
     let (code, message) = failure(server.command());
     assert!(code == Some(3) && message.contains("log.1 is damaged at offset 77"), "{message}");
+    assert!(message.contains("rookery repair"));
 }
 
 #[test]
@@ -120,13 +121,7 @@ fn sigterm_answers_every_write_that_took_effect() {
 #[test]
 fn a_failed_log_write_is_never_acknowledged_and_ends_the_server() {
     let mut server = Server::new(&["preAllocSize=1"]);
-    let mut limited = Command::new("sh");
-    let inner = server.command();
-    limited
-        .args(["-c", "trap '' XFSZ; ulimit -f 200; exec \"$@\"", "sh"])
-        .arg(inner.get_program())
-        .args(inner.get_args());
-    server.start_with(limited);
+    server.start_limited("trap '' XFSZ; ulimit -f 200");
     let acknowledged = write_until_closed(&mut server.connect(), "/", &AtomicU64::new(0));
     assert!(!server.wait().success() && server.log().contains("cannot write"), "{}", server.log());
     server.start();

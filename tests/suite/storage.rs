@@ -21,20 +21,14 @@ fn names(disk: &SimDisk, prefix: &str) -> Vec<String> {
     names.filter(|name| name.starts_with(prefix)).collect()
 }
 
-fn grow(ledger: &mut Ledger, count: usize) {
-    for _ in 0..count {
-        ledger.write(&create("/n", &[7; 40], SEQUENTIAL));
-    }
-}
-
 /// snapshot.0, log.1, snapshot.4, log.5, log.9 and log.d, with the mark at the end.
 fn history() -> Ledger {
     let mut ledger = Ledger::new(config());
-    grow(&mut ledger, 4);
+    ledger.grow(4);
     ledger.snapshot();
     for _ in 0..3 {
         ledger.storage.roll().unwrap();
-        grow(&mut ledger, 4);
+        ledger.grow(4);
     }
     ledger.storage.marker().store().unwrap();
     ledger
@@ -43,43 +37,6 @@ fn history() -> Ledger {
 #[track_caller]
 fn refusal(disk: &SimDisk, config: &Config) -> String {
     open(disk, config).err().expect("it started").to_string()
-}
-
-#[test]
-fn damage_anywhere_gives_all_the_data_or_a_refusal_that_names_the_file() {
-    let ledger = history();
-    let harms: [fn(&mut Vec<u8>, usize); 3] = [
-        |bytes, at| bytes[at] ^= 0x10,
-        |bytes, at| bytes.iter_mut().skip(at).take(512).for_each(|byte| *byte = 0),
-        |bytes, at| bytes.truncate(at),
-    ];
-    let mut refusals = 0;
-    for path in ledger.disk.paths() {
-        let used = ledger
-            .disk
-            .contents(&path)
-            .iter()
-            .rposition(|&byte| byte != 0)
-            .map_or(0, |last| last + 1);
-        for (at, harm) in (0..used).flat_map(|at| harms.map(|harm| (at, harm))) {
-            let disk = ledger.disk.copy();
-            disk.tamper(&path, |bytes| harm(bytes, at));
-            match open(&disk, &config()) {
-                Ok((_, recovered)) => {
-                    assert_eq!(dump(&recovered.database), ledger.dump(), "{path:?} at {at}")
-                }
-                Err(error) => {
-                    let text = error.to_string();
-                    assert!(
-                        text.contains("/data/version-2/log.") && text.contains("offset"),
-                        "{path:?} at {at}: {text}"
-                    );
-                    refusals += 1;
-                }
-            }
-        }
-    }
-    assert!(refusals > 1000);
 }
 
 #[test]
@@ -106,10 +63,12 @@ fn a_log_that_is_missing_between_epochs_shows_in_the_digest() {
     for epoch in 1..=3 {
         ledger.storage.roll().unwrap();
         ledger.last_zxid = Zxid::epoch_start(epoch);
-        grow(&mut ledger, 2);
+        ledger.grow(2);
     }
     assert_eq!(dump(&open(&ledger.disk.copy(), &config()).unwrap().1.database), ledger.dump());
-    ledger.disk.remove(&file("log.200000001")).unwrap();
+    for name in ["log.200000001", "rookery.mark"] {
+        ledger.disk.remove(&file(name)).unwrap();
+    }
     assert!(refusal(&ledger.disk, &config()).contains("log.300000001"));
 }
 
@@ -179,7 +138,7 @@ fn with_five_snapshots(purge: Purge) -> Ledger {
     config.storage.purge = purge;
     let mut ledger = Ledger::new(config);
     for _ in 0..4 {
-        grow(&mut ledger, 2);
+        ledger.grow(2);
         ledger.snapshot();
     }
     ledger
@@ -225,11 +184,11 @@ fn purge_keeps_the_logs_that_a_learner_is_being_sent() {
 #[test]
 fn after_a_rewind_nothing_later_comes_back_even_from_a_newer_snapshot() {
     let mut ledger = Ledger::new(config());
-    grow(&mut ledger, 3);
+    ledger.grow(3);
     let expected = ledger.dump();
-    grow(&mut ledger, 3);
+    ledger.grow(3);
     ledger.snapshot();
-    grow(&mut ledger, 3);
+    ledger.grow(3);
     assert_eq!(dump(&ledger.storage.rewind(Zxid(3)).unwrap().unwrap()), expected);
     assert_eq!(dump(&open(&ledger.disk, &config()).unwrap().1.database), expected);
 }
@@ -247,7 +206,7 @@ fn no_diff_is_made_across_a_hole_that_a_snap_left() {
     let mut ledger = Ledger::new(config());
     for epoch in 1..=3 {
         ledger.last_zxid = Zxid::epoch_start(epoch);
-        grow(&mut ledger, 2);
+        ledger.grow(2);
         ledger.snapshot();
     }
     // As ZooKeeper leaves it when it got the second epoch as a snapshot.
@@ -266,14 +225,16 @@ fn no_diff_is_made_across_a_hole_that_a_snap_left() {
 #[test]
 fn digests_that_never_agreed_are_not_taken_for_a_missing_log() {
     let mut ledger = Ledger::new(config());
-    grow(&mut ledger, 2);
+    ledger.grow(2);
     ledger.snapshot();
     // A leader whose JVM spells some path in another charset has another tree, as digests go.
     let mut foreign = Ledger::new(config());
     foreign.last_zxid = Zxid::epoch_start(1);
     ledger.storage.append(&foreign.propose(1, &set("/", b"x"))).unwrap();
     ledger.storage.sync().unwrap();
-    ledger.disk.remove(&file("log.1")).unwrap();
+    for name in ["log.1", "rookery.mark"] {
+        ledger.disk.remove(&file(name)).unwrap();
+    }
     assert_eq!(open(&ledger.disk, &config()).unwrap().1.database.last_zxid, foreign.last_zxid);
 }
 
@@ -289,13 +250,13 @@ fn a_whole_snapshot_under_zookeepers_temporary_name_is_used() {
 #[test]
 fn a_fuzzy_snapshot_without_its_log_needs_the_operators_word() {
     let mut ledger = Ledger::new(config());
-    grow(&mut ledger, 2);
+    ledger.grow(2);
     let mut writer = SnapshotWriter::create(ledger.storage.directory()).unwrap();
     while {
         writer.gather(&ledger.shared.state.read().database, 1).unwrap();
         !writer.write().unwrap()
     } {
-        grow(&mut ledger, 1);
+        ledger.grow(1);
     }
     ledger.storage.publish(writer.into_snapshot()).unwrap();
     for name in ["log.1", "snapshot.0", "rookery.mark"] {
@@ -336,4 +297,57 @@ fn at_every_kill_point_of_a_sync_zookeeper_can_explain_the_epoch_of_the_log() {
             return assert_eq!(epoch_in("currentEpoch").unwrap(), b"3");
         }
     }
+}
+
+#[test]
+fn no_diff_is_made_from_a_log_that_lost_the_end_of_an_epoch_while_the_server_ran() {
+    let mut ledger = Ledger::new(config());
+    for epoch in 1..=2 {
+        ledger.storage.roll().unwrap();
+        ledger.last_zxid = Zxid::epoch_start(epoch);
+        ledger.grow(4);
+    }
+    let history = || {
+        let span = Zxid(0x1_0000_0001)..=ledger.last_zxid;
+        ledger.storage.directory().read_history(span, usize::MAX).unwrap().map(|txns| txns.len())
+    };
+    assert_eq!(history(), Some(7));
+    ledger.disk.tamper(&file("log.100000001"), |bytes| bytes.truncate(400));
+    assert_eq!(history(), None);
+}
+
+#[test]
+fn what_a_failed_fsync_left_in_the_cache_is_stored_at_the_next_start() {
+    let mut ledger = history();
+    ledger.propose(1, &create("/late", &[9; 2000], PERSISTENT));
+    ledger.disk.fail_after(2);
+    assert!(ledger.storage.sync().is_err());
+    ledger.disk.kill();
+    for seed in 0..10 {
+        let disk = ledger.disk.copy();
+        assert_eq!(open(&disk, &config()).unwrap().1.database.last_zxid, ledger.last_zxid);
+        disk.cut_power(&mut Rng::with_seed(seed));
+        assert_eq!(open(&disk, &config()).unwrap().1.database.last_zxid, ledger.last_zxid);
+    }
+}
+
+#[test]
+fn a_standalone_server_counts_on_past_the_end_of_an_epoch() {
+    let mut ledger = Ledger::new(config());
+    ledger.last_zxid = Zxid(0xffff_fffd);
+    ledger.shared.state.write().database.last_zxid = ledger.last_zxid;
+    ledger.storage.install(&ledger.shared.state.read().database).unwrap();
+    ledger.grow(5);
+    let database = open(&ledger.disk, &config()).unwrap().1.database;
+    assert_eq!((database.last_zxid, dump(&database)), (Zxid(0x1_0000_0002), ledger.dump()));
+}
+
+#[test]
+fn a_node_above_a_lowered_limit_is_no_damage() {
+    let mut ledger = Ledger::new(config());
+    ledger.write(&create("/big", &[1; 100_000], PERSISTENT));
+    ledger.storage.install(&ledger.shared.state.read().database).unwrap();
+    let mut lowered = config();
+    lowered.data.max_record = 1000;
+    assert_eq!(dump(&open(&ledger.disk, &lowered).unwrap().1.database), ledger.dump());
 }

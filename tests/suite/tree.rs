@@ -121,7 +121,7 @@ fn an_exact_snapshot_shows_its_start_whatever_happens_meanwhile() {
         let (mut bytes, mut upload) = (Vec::new(), Upload::create(&directory).unwrap());
         ledger.disk.read(&file).unwrap().read_to_end(&mut bytes).unwrap();
         upload.append(&bytes).unwrap();
-        assert_eq!(dump(&upload.load().unwrap()), start, "seed {seed}");
+        assert_eq!(dump(&upload.load().unwrap().database), start, "seed {seed}");
         assert_eq!(dump(&open(&ledger.disk, &config()).unwrap().1.database), ledger.dump());
     }
 }

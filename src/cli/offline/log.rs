@@ -67,7 +67,7 @@ fn list(options: &Options, status: &mut ExitCode) -> Result<()> {
     Ok(output.flush()?)
 }
 
-fn describe<'a>(txn: &TxnView<'a>, with_data: bool) -> Record<'a> {
+pub fn describe<'a>(txn: &TxnView<'a>, with_data: bool) -> Record<'a> {
     let (header, mut record) = (txn.header, Record::new());
     record
         .add("zxid", Field::Hex(header.zxid.0))

@@ -1,6 +1,8 @@
-//! The commands that work on files, and need no running server.
+//! The commands that work on data files.
 
+mod backup;
 mod check;
+mod download;
 mod log;
 mod output;
 mod overheard;
@@ -8,6 +10,8 @@ mod place;
 mod ports;
 mod purge;
 mod record;
+mod repair;
+mod restore;
 mod snapshot;
 mod summary;
 mod verify;
@@ -26,6 +30,12 @@ pub enum Command {
     Verify(verify::Options),
     /// Delete old snapshots and logs. A server may be running.
     Purge(purge::Options),
+    /// Show what can be saved of a damaged data directory, and with --apply, save it.
+    Repair(repair::Options),
+    /// Take a verified copy from a data directory or a running server.
+    Backup(backup::Options),
+    /// Make a data directory from a backup, as of its end, a zxid or a time.
+    Restore(restore::Options),
 }
 
 pub fn run(command: Command) -> anyhow::Result<ExitCode> {
@@ -35,5 +45,8 @@ pub fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Snapshot(options) => snapshot::run(options),
         Command::Verify(options) => verify::run(options),
         Command::Purge(options) => purge::run(options),
+        Command::Repair(options) => repair::run(options),
+        Command::Backup(options) => backup::run(options),
+        Command::Restore(options) => restore::run(options),
     }
 }

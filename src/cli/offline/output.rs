@@ -110,6 +110,12 @@ pub fn watched(directory: Directory, bar: &ProgressBar) -> Directory {
     directory.tapped(move |source| Box::new(bar.wrap_read(source)))
 }
 
+/// A bar for work that reads all of a directory about once.
+pub fn with_progress(directory: Directory) -> Arc<Directory> {
+    let bar = progress(directory.reading_estimates().unwrap_or_default().0);
+    Arc::new(watched(directory, &bar))
+}
+
 pub fn watched_on_disk(config: &Config, bar: &ProgressBar) -> Directory {
     watched(Directory::new(Arc::new(OsDisk), config), bar)
 }

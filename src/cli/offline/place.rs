@@ -1,12 +1,15 @@
 //! From a command's arguments to the settings under which it reads files.
 
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 
 use crate::config::{self, Config, Flags, Source};
+use crate::storage::{Directory, OsDisk, Rebuild, Rights};
 
-const FILES: &str = "version-2";
+pub const FILES: &str = "version-2";
 
 /// A server's directories.
 #[derive(clap::Args)]
@@ -22,6 +25,20 @@ pub struct Place {
 }
 
 impl Place {
+    /// `source` is a configuration file, or a directory that holds logs and snapshots.
+    pub fn of(source: &Path) -> Self {
+        Self { source: source.to_owned(), log_dir: None, defines: Vec::new() }
+    }
+
+    /// Creates directories that were named and are missing. A name with an extension is a file's.
+    pub fn create(&self) -> Result<()> {
+        let named = Some(&self.source).filter(|path| path.extension().is_none());
+        named.into_iter().chain(&self.log_dir).try_for_each(|path| {
+            std::fs::create_dir_all(path)
+                .with_context(|| format!("cannot create {}", path.display()))
+        })
+    }
+
     pub fn config(&self) -> Result<Config> {
         let flags = Flags::collect(&self.defines, |name| std::env::var(name).ok());
         if !is_directory(&self.source)? {
@@ -46,10 +63,37 @@ pub fn has_files(config: &Config) -> Result<bool> {
     Ok(directories.iter().any(|directory| !matches!(directory.join(FILES).try_exists(), Ok(false))))
 }
 
-/// Lifts the limit on a node's size, for commands that cannot know the server's `jute.maxbuffer`.
-pub fn for_any_node_size(mut config: Config) -> Config {
-    config.data.max_record = config.data.max_record.max(128 << 20);
-    config
+/// A still picture, on which the server's own start-up can run.
+pub fn frozen(config: &Config) -> Directory {
+    with_role(Directory::frozen(config, Rights::Assumed), config)
+}
+
+/// Locks the directories against a server.
+pub fn for_rebuilding(config: &Config) -> Result<Rebuild> {
+    let files = config.storage.data_dir.join(FILES);
+    if let Ok(found) = files.metadata().or_else(|_| config.storage.data_dir.metadata()) {
+        ensure!(
+            !rustix::process::geteuid().is_root() || found.uid() == 0,
+            "{} is not root's, so its server could not read new files; run this as its owner",
+            config.storage.data_dir.display()
+        );
+    }
+    Ok(Rebuild::begin(with_role(Directory::new(Arc::new(OsDisk), config), config))?)
+}
+
+fn with_role(directory: Directory, config: &Config) -> Directory {
+    if config.file.is_none() { directory.with_role_from_files() } else { directory }
+}
+
+pub fn has_history(directory: &Directory) -> Result<bool> {
+    Ok(directory.snapshot_files()?.len() + directory.log_files()?.len() > 0)
+}
+
+/// As [`frozen`], for a directory that must hold something.
+pub fn frozen_history(config: &Config) -> Result<Directory> {
+    let (directory, name) = (frozen(config), config.storage.data_dir.display());
+    ensure!(has_history(&directory)?, "{name} holds no snapshot and no log");
+    Ok(directory)
 }
 
 fn is_directory(path: &Path) -> Result<bool> {

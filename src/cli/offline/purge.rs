@@ -39,7 +39,7 @@ struct Report {
 
 pub fn run(Options { place, count, dry_run, format }: Options) -> Result<ExitCode> {
     ensure!(count >= FEWEST_KEPT, "-n {count}: at least {FEWEST_KEPT} snapshots must be kept");
-    let config = place::for_any_node_size(place.config()?);
+    let config = place.config()?;
     let report = if place::has_files(&config)? {
         purge(&config, count.try_into()?, dry_run)?
     } else {

@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use anyhow::{Result, anyhow, ensure};
 
 use super::output::{self, Format, Output};
-use super::place;
+
 use super::record::{Field, Record};
 use super::summary::Summary;
 use crate::config::Config;
@@ -50,8 +50,7 @@ pub fn run(mut options: Options) -> Result<ExitCode> {
     }
     let top = options.path.as_bytes();
     ensure!(path::is_valid(top), "--path {} is not the path of a node", Quoted(top));
-    let (file, config) =
-        (DataFile::at(&options.file)?, place::for_any_node_size(Config::default()));
+    let (file, config) = (DataFile::at(&options.file)?, Config::default());
     if options.summary {
         let database = output::watched_on_disk(&config, &output::progress(file.length))
             .load_snapshot(&file)?;

@@ -3,13 +3,13 @@
 use std::fmt;
 use std::process::ExitCode;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use serde::Serialize;
 
 use super::output::{self, Format, Printable};
 use super::overheard::overhear;
-use super::place::Place;
-use crate::storage::{Directory, Finding, Recovered, Rights, Storage, StorageError, Verification};
+use super::place::{self, Place};
+use crate::storage::{Directory, Finding, Recovered, Storage, StorageError, Verification};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -52,15 +52,7 @@ struct Report {
 
 pub fn run(Options { place, format }: Options) -> Result<ExitCode> {
     let config = place.config()?;
-    let mut directory = Directory::frozen(&config, Rights::Assumed);
-    if config.file.is_none() {
-        directory = directory.with_role_from_files();
-    }
-    ensure!(
-        directory.snapshot_files()?.len() + directory.log_files()?.len() > 0,
-        "{} holds no snapshot and no log",
-        config.storage.data_dir.display()
-    );
+    let directory = place::frozen_history(&config)?.without_peers();
     let (examination, refusal) = Examination::new(directory, true);
     let sound = refusal.is_none()
         && examination.files.as_ref().is_some_and(|files| files.faults.is_empty());

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::Standing;
 use super::overlay::{Future, Overlay};
-use crate::auth::IdList;
+use crate::auth::{IdList, Verdicts};
 use crate::jute::{Jute, Nullable, Trailing};
 use crate::metrics::{self, Family, NamespaceRun};
 use crate::pipeline::Shared;
@@ -30,6 +30,7 @@ pub struct Checks<'a> {
     pub overlay: &'a mut Overlay,
     pub header: TxnHeader,
     pub ids: IdList<'a>,
+    pub verdicts: &'a Verdicts,
     pub standing: Standing,
     pub acl_scratch: &'a mut Vec<u8>,
 }
@@ -200,7 +201,7 @@ impl Checks<'_> {
     #[inline]
     fn permitted(&self, path: &[u8], perms: i32) -> Checked<Future> {
         let node = self.overlay.get(self.tree, path).ok_or(ErrorCode::NO_NODE)?;
-        self.shared.access.check(&node.acl, perms, self.ids).map(|()| node)
+        self.shared.access.check(&node.acl, perms, self.ids, self.verdicts).map(|()| node)
     }
 
     fn resolve_acl(&mut self, asked: AclList) -> Checked {

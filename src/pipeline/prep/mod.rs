@@ -9,7 +9,7 @@ use std::sync::Arc;
 use hashbrown::HashSet;
 
 use super::Shared;
-use crate::auth::IdList;
+use crate::auth::{IdList, Verdicts};
 use crate::config::DataConfig;
 use crate::jute::{Jute, write_list, write_sized};
 use crate::proto::client::NodeWrite;
@@ -46,6 +46,7 @@ pub struct Prep {
     encoded: Vec<u8>,
     arena: TxnArena,
     acl_scratch: Vec<u8>,
+    verdicts: Verdicts,
 }
 
 impl Prep {
@@ -57,6 +58,7 @@ impl Prep {
             encoded: Vec::new(),
             arena: TxnArena::default(),
             acl_scratch: Vec::new(),
+            verdicts: Verdicts::default(),
         }
     }
 
@@ -119,12 +121,20 @@ impl Prep {
         Origin { mut header, ids, standing }: Origin,
         body: impl FnOnce(&mut Checks, &mut Vec<u8>) -> Result<(), ErrorCode>,
     ) -> Txn {
-        let Self { shared, overlay, encoded, arena, acl_scratch } = self;
+        let Self { shared, overlay, encoded, arena, acl_scratch, verdicts } = self;
         overlay.begin(header.zxid, database.last_zxid);
         encoded.clear();
         header.write(encoded);
-        let mut checks =
-            Checks { shared, tree: &database.tree, overlay, header, ids, standing, acl_scratch };
+        let mut checks = Checks {
+            shared,
+            tree: &database.tree,
+            overlay,
+            header,
+            ids,
+            verdicts,
+            standing,
+            acl_scratch,
+        };
         match body(&mut checks, encoded)
             .and_then(|()| within_record_limit(&shared.config.data, encoded))
         {

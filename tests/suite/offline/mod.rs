@@ -1,8 +1,10 @@
 //! The commands that work on files, run on copies of what ZooKeeper wrote.
 
+mod backup;
 mod check;
 mod listing;
 mod purge;
+mod repair;
 mod verify;
 
 use std::collections::BTreeMap;
@@ -144,6 +146,14 @@ fn bad_input_gets_one_line_that_names_the_cause() {
         ("verify bare", "bare/version-2"),
         ("verify version-2/log.1", "name the directory"),
         ("purge . absent -n 3", "absent: No such file"),
+        ("repair bare", "holds no data"),
+        ("backup absent copy", "absent: No such file"),
+        ("backup . version-2", "not an empty directory"),
+        ("backup ftp://127.0.0.1 copy", "http or https"),
+        ("restore absent new", "absent: No such file"),
+        ("restore version-2/log.1 new", "does not start as a snapshot"),
+        ("restore . new --zxid 0x999", "the logs lead to 0x5b"),
+        ("restore . new --time 2001-01-01T00:00:00Z", "do not cover"),
         ("purge . -n 2", "at least 3"),
         ("purge . -n -1", "at least 3"),
     ] {

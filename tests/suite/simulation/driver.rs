@@ -75,8 +75,13 @@ impl World {
 
     pub fn work(&mut self, server: ServerId, work: Work) {
         let (bug, slice, now) = (self.bug, self.rng.usize(1..1500), self.now);
+        let hang_left = self.nodes[server as usize].disk_hangs_until.saturating_sub(now);
         let process = self.running(server);
         match work {
+            Work::RunJobs(_) | Work::Step(_) if hang_left > 0 => {
+                self.judge.count("hung disk");
+                self.later(server, hang_left, work)
+            }
             Work::Timer(armed) if armed == process.armed => {
                 process.armed = u64::MAX;
                 self.turn(server, |_| {});

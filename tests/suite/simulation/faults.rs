@@ -2,12 +2,14 @@
 
 use fastrand::Rng;
 use rookery::config::{Compression, Config, EnsembleConfig, Membership, Purge};
+use rookery::jute::Jute;
 use rookery::zab::{Limits, Mode, Replica, ServerId};
 
 use super::driver::Work;
 use super::network::End;
 use super::world::{Event, World};
-use crate::support::disk::SimDisk;
+use crate::support::disk::{HARMS, SimDisk};
+use crate::support::ledger;
 
 pub struct Plan {
     pub servers: Vec<Config>,
@@ -86,6 +88,24 @@ impl Plan {
         }
     }
 
+    /// Three voters with ZooKeeper's defaults, but for frequent snapshots.
+    pub fn plain(limits: Limits) -> Self {
+        let mut config = Config { tick_ms: 100, ..ledger::config() };
+        (config.client.min_session_timeout_ms, config.client.max_session_timeout_ms) = (200, 2000);
+        config.storage.snap_count = 100;
+        let voters = Membership::parse(members((0..3).map(|id| (id, true)), 0, "\n").as_bytes());
+        config.ensemble = Some(EnsembleConfig::new(voters.unwrap(), config.tick_ms));
+        Self {
+            servers: (0..3).map(|server_id| Config { server_id, ..config.clone() }).collect(),
+            limits,
+            reconfigures: false,
+            wipes: false,
+            fault_gap_ms: 1,
+            network_ms: 3,
+            disk_ms: 5,
+        }
+    }
+
     /// Two to five voters. Each other server observes or is left out, and one may change its port.
     pub fn other_members(&self, rng: &mut Rng) -> String {
         let mut ids: Vec<_> = (0..self.servers.len() as ServerId).collect();
@@ -109,7 +129,7 @@ impl World {
         let leader = (0..count).find(is_leader);
         let victim = leader.filter(|_| self.rng.usize(..3) == 0).unwrap_or(self.rng.i64(0..count));
         let other = self.rng.i64(0..count);
-        let fault = self.rng.usize(..18);
+        let fault = self.rng.usize(..22);
         tracing::info!("At {}, fault {fault} on {victim} and {other}", self.now);
         match fault {
             0..3 => self.crash(victim, None),
@@ -141,6 +161,8 @@ impl World {
                 self.nodes[other as usize].disk.set_nearly_full(true);
             }
             15 => self.wipe(victim),
+            16..19 => self.damage(victim),
+            19 => self.nodes[victim as usize].disk_hangs_until = self.now + self.rng.u64(..2000),
             _ if self.process(victim).is_some() && self.pause_left(Some(victim)) == 0 => {
                 self.turn(victim, Replica::begin_stop);
                 self.later(victim, 0, Work::Stop(self.now + 500));
@@ -150,6 +172,39 @@ impl World {
         if (8..11).contains(&fault) {
             let duration = self.rng.u64(..3000);
             self.schedule(duration, Event::Heal);
+        }
+    }
+
+    /// Harms any file of one server at a time, but not where the mark does not yet vouch for the log.
+    fn damage(&mut self, victim: ServerId) {
+        if !self.plan.wipes || self.with_history.len() < self.nodes.len() {
+            return;
+        }
+        self.crash(victim, None);
+        let disk = self.nodes[victim as usize].disk.clone();
+        let paths = disk.live_paths();
+        let named = |name: &str| paths.iter().find(|path| path.ends_with(name));
+        let text = |name| named(name).map(|path| disk.contents(path)).unwrap_or_default();
+        let mark = text("rookery.mark");
+        let Some(fields) = mark.get(8..48) else { return };
+        let [log, offset, _, accepted, current] =
+            std::array::from_fn(|n| i64::decode(&fields[8 * n..]).unwrap());
+        let is_current = [("acceptedEpoch", accepted), ("currentEpoch", current)]
+            .iter()
+            .all(|(name, epoch)| text(name) == epoch.to_string().as_bytes());
+        // The newest files are the ones that recovery needs.
+        let needed: Vec<_> =
+            paths.iter().rev().take(self.rng.usize(1..30)).chain(named("currentEpoch")).collect();
+        let is_newest_log = self.rng.bool();
+        let newest_log = named(&format!("log.{log:x}"));
+        let path = newest_log.filter(|_| is_newest_log).unwrap_or(self.rng.choice(needed).unwrap());
+        let span = if Some(path) == newest_log { offset as usize } else { disk.used(path) };
+        let harm = self.rng.choice(HARMS).unwrap();
+        if is_current && span > 0 {
+            tracing::info!("At {}, {harm:?} {path:?} on server {victim}", self.now);
+            self.judge.count("damage");
+            self.with_history.remove(&victim);
+            disk.harm(path, harm, self.rng.usize(..span));
         }
     }
 

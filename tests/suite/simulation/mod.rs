@@ -8,6 +8,8 @@ mod faults;
 mod judge;
 mod network;
 mod node;
+mod scenarios;
+mod scripted;
 mod world;
 
 use std::collections::BTreeMap;
@@ -88,6 +90,9 @@ fn an_ensemble_keeps_its_promises_under_faults() {
         "rewind",
         "reconfig",
         "wipe",
+        "damage",
+        "files set aside",
+        "hung disk",
         "observer",
         "observer master",
         "read-only",

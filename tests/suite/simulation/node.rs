@@ -10,7 +10,7 @@ use rookery::connection::Connection;
 use rookery::pipeline::Shared;
 use rookery::pipeline::sync::{Job, MembershipStore, SyncStage, Synced};
 use rookery::proto::frame::Frames;
-use rookery::storage::{Directory, Disk, Result, Storage, StorageError};
+use rookery::storage::{Directory, Disk, Epochs, Result, Storage, StorageError};
 use rookery::zab::{Limits, Now, Replica, Start};
 
 use crate::support::disk::SimDisk;
@@ -76,6 +76,7 @@ pub struct Node {
     /// Events for an earlier process are dropped.
     pub boot: u64,
     pub paused_until: u64,
+    pub disk_hangs_until: u64,
     pub clock_skew: i64,
     members: MemberFiles,
 }
@@ -88,19 +89,20 @@ impl Node {
             process: None,
             boot: 0,
             paused_until: 0,
+            disk_hangs_until: 0,
             clock_skew: 0,
             members: MemberFiles::default(),
         }
     }
 
-    /// Gives the current epoch that was found on disk.
+    /// Gives the epochs that were found on disk.
     pub fn start(
         &mut self,
         limits: Limits,
         now: Now,
         mut rng: Rng,
         bug: Option<Bug>,
-    ) -> Result<i64> {
+    ) -> Result<Epochs> {
         let mut config = self.config.clone();
         self.members.1 = self.disk.clone();
         if let Some(ensemble) = &mut config.ensemble {
@@ -129,7 +131,7 @@ impl Node {
             armed: u64::MAX,
             deferred: Vec::new(),
         });
-        Ok(recovered.epochs.current)
+        Ok(recovered.epochs)
     }
 
     pub fn stop(&mut self) {

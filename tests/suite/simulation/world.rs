@@ -14,7 +14,6 @@ use super::judge::Judge;
 use super::network::{End, Network, WireId};
 use super::node::{Bug, Node, Process, Socket};
 
-const FAULTS_END: u64 = 6000;
 /// Once faults end, every server must serve and every client write within this time.
 const RECOVERY_LIMIT: u64 = 20_000;
 const CLIENTS: usize = 3;
@@ -43,13 +42,22 @@ pub struct World {
     events: BTreeMap<(u64, u64), Event>,
     serial: u64,
     pub bug: Option<Bug>,
+    /// When random faults end.
+    pub calm_from: u64,
+    pub kept_down: BTreeSet<ServerId>,
 }
 
 impl World {
     pub fn new(seed: u64, is_standalone: bool, bug: Option<Bug>) -> Self {
         let mut rng = Rng::with_seed(seed);
         let plan = Plan::new(&mut rng, is_standalone);
+        Self::with(plan, rng, bug)
+    }
+
+    pub fn with(plan: Plan, rng: Rng, bug: Option<Bug>) -> Self {
         Self {
+            calm_from: 6000,
+            kept_down: BTreeSet::new(),
             now: 0,
             rng,
             nodes: plan.servers.iter().cloned().map(Node::new).collect(),
@@ -65,15 +73,29 @@ impl World {
         }
     }
 
+    fn has_faults(&self) -> bool {
+        self.now < self.calm_from
+    }
+
     pub fn run(mut self) -> BTreeMap<&'static str, u64> {
+        self.begin();
+        self.run_until("the end of the faults", |world| !world.has_faults());
+        self.finish()
+    }
+
+    pub fn begin(&mut self) {
         for id in 0..self.nodes.len() as ServerId {
             let delay = self.rng.u64(..300);
             self.schedule(delay, Event::Start(id));
         }
         (0..CLIENTS).for_each(|client| self.schedule(0, Event::Act(client)));
         self.schedule(200, Event::Fault);
-        self.run_until("the end of the faults", |world| world.now >= FAULTS_END);
+    }
 
+    /// Heals all, and demands progress and one state that lacks nothing.
+    pub fn finish(mut self) -> BTreeMap<&'static str, u64> {
+        let healed = self.now;
+        self.kept_down.clear();
         self.network.blocked.clear();
         for node in &mut self.nodes {
             node.disk.heal();
@@ -82,8 +104,7 @@ impl World {
             world.modes().all(|mode| mode.is_some_and(|mode| mode != Mode::ReadOnly))
         };
         self.run_until("progress", |world| {
-            is_serving(world)
-                && world.clients.iter().all(|client| client.last_write_at > FAULTS_END)
+            is_serving(world) && world.clients.iter().all(|client| client.last_write_at > healed)
         });
 
         // With no more writes, all servers must come to the same complete state.
@@ -106,7 +127,7 @@ impl World {
         self.judge.reached
     }
 
-    fn run_until(&mut self, what: &str, is_done: impl Fn(&Self) -> bool) {
+    pub fn run_until(&mut self, what: &str, is_done: impl Fn(&Self) -> bool) {
         let limit = self.now + RECOVERY_LIMIT;
         while !is_done(self) {
             let ((time, _), event) = self.events.pop_first().unwrap();
@@ -116,7 +137,7 @@ impl World {
         }
     }
 
-    fn modes(&self) -> impl Iterator<Item = Option<Mode>> {
+    pub fn modes(&self) -> impl Iterator<Item = Option<Mode>> {
         self.nodes
             .iter()
             .map(|node| node.process.as_ref().and_then(|process| process.replica.mode()))
@@ -141,7 +162,7 @@ impl World {
 
     /// Mostly up to `usual`, and now and then, while faults last, far longer.
     pub fn delay(&mut self, usual: u64) -> u64 {
-        if self.now < FAULTS_END && self.rng.usize(..200) == 0 {
+        if self.has_faults() && self.rng.usize(..200) == 0 {
             self.rng.u64(..400)
         } else {
             self.rng.u64(..=usual)
@@ -163,13 +184,14 @@ impl World {
         match event {
             Event::Deliver(wire, side) => self.deliver(wire, side),
             Event::Act(client) => self.act(client),
-            Event::Fault if self.now < FAULTS_END => {
+            Event::Fault if self.has_faults() => {
                 self.inject_fault();
                 let gap = self.rng.u64(..self.plan.fault_gap_ms);
                 self.schedule(gap, Event::Fault);
             }
             Event::Fault => {}
             Event::Heal => self.network.blocked.clear(),
+            Event::Start(server) if self.kept_down.contains(&server) => self.schedule(20, event),
             Event::Start(server) => self.start(server),
             Event::At { server, boot, .. } if boot != self.nodes[server as usize].boot => {}
             Event::At { server, .. } if self.pause_left(Some(server)) > 0 => {
@@ -182,15 +204,18 @@ impl World {
     fn start(&mut self, server: ServerId) {
         let _span = tracing::info_span!("", server, t = self.now).entered();
         let (now, rng) = (self.clock(server), self.rng.fork());
-        let node = &mut self.nodes[server as usize];
-        if self.now < FAULTS_END && self.rng.usize(..3) == 0 {
+        let (has_faults, node) = (self.has_faults(), &mut self.nodes[server as usize]);
+        if has_faults && self.rng.usize(..3) == 0 {
             node.disk.fail_after(self.rng.usize(1..120));
         }
         match node.start(self.plan.limits, now, rng, self.bug) {
-            Ok(epoch) => {
+            Ok(epochs) => {
+                if epochs.has_lost_history {
+                    self.judge.count("files set aside");
+                }
                 let shared = self.running(server).shared.clone();
                 let database = &shared.state.read().database;
-                self.judge.recovered(server, epoch, database.last_zxid);
+                self.judge.recovered(server, epochs.current, database.last_zxid);
                 if self.nodes.len() == 1 {
                     self.judge.holds_everything(server, database);
                 }
@@ -305,7 +330,7 @@ impl World {
     }
 
     fn act(&mut self, index: usize) {
-        let (end, has_faults) = (End::Client(index), self.now < FAULTS_END);
+        let (end, has_faults) = (End::Client(index), self.has_faults());
         let mut gap = self.rng.u64(1..80);
         let client = &mut self.clients[index];
         if !self.network.open.contains_key(&end) {

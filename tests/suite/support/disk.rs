@@ -11,12 +11,24 @@ use rookery::storage::{Disk, File};
 
 const SECTOR: usize = 512;
 
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Harm {
+    Flip,
+    Zero,
+    Truncate,
+    Remove,
+}
+
+pub const HARMS: [Harm; 4] = [Harm::Flip, Harm::Zero, Harm::Truncate, Harm::Remove];
+
 #[derive(Clone, Default)]
 struct Inode {
     cached: Vec<u8>,
     durable: Vec<u8>,
     /// The two agree before this offset.
     clean: usize,
+    /// Sectors that a failed sync has dropped. As in Linux, only a new write makes them dirty again.
+    forgotten: BTreeSet<usize>,
 }
 
 /// One atomic change of names: each gets an inode or goes.
@@ -103,6 +115,7 @@ impl SimDisk {
                 }
             }
             inode.cached = inode.durable.clone();
+            inode.forgotten.clear();
             inode.clean = inode.cached.len();
         }
     }
@@ -129,6 +142,33 @@ impl SimDisk {
             .and_then(|()| file.write_at(0, &bytes))
             .and_then(|()| file.sync())
             .unwrap();
+    }
+
+    /// The files that a server reads, and not those that were set aside.
+    pub fn live_paths(&self) -> Vec<PathBuf> {
+        self.paths()
+            .into_iter()
+            .filter(|path| path.parent().unwrap().ends_with("version-2"))
+            .collect()
+    }
+
+    /// The length of a file without the zeros at its end.
+    pub fn used(&self, path: &Path) -> usize {
+        self.contents(path).iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1)
+    }
+
+    pub fn harm(&self, path: &Path, harm: Harm, at: usize) {
+        match harm {
+            Harm::Flip => self.tamper(path, |bytes| bytes[at] ^= 0x10),
+            Harm::Zero => self.tamper(path, |bytes| {
+                bytes.iter_mut().skip(at).take(SECTOR).for_each(|it| *it = 0)
+            }),
+            Harm::Truncate => self.tamper(path, |bytes| bytes.truncate(at)),
+            Harm::Remove => self
+                .remove(path)
+                .and_then(|()| self.sync_directory(path.parent().unwrap()))
+                .unwrap(),
+        }
     }
 
     fn for_change(&self) -> io::Result<MutexGuard<'_, State>> {
@@ -230,6 +270,9 @@ impl File for SimFile {
             inode.cached.resize(inode.cached.len().max(end), 0);
             inode.cached[start..end].copy_from_slice(bytes);
             inode.clean = inode.clean.min(start);
+            inode
+                .forgotten
+                .retain(|&sector| (sector + 1) * SECTOR <= start || sector * SECTOR >= end);
         })
     }
 
@@ -237,15 +280,28 @@ impl File for SimFile {
         self.change(|inode| {
             inode.cached.resize(length as usize, 0);
             inode.clean = inode.clean.min(length as usize);
+            inode.forgotten.retain(|&sector| sector * SECTOR < length as usize);
         })
     }
 
     fn sync(&self) -> io::Result<()> {
-        self.change(|inode| {
-            inode.durable.truncate(inode.clean);
-            inode.durable.extend_from_slice(&inode.cached[inode.clean..]);
-            inode.clean = inode.cached.len();
-        })
+        let was_well = !self.disk.has_failed();
+        let synced = self.change(|Inode { cached, durable, clean, forgotten }| {
+            durable.resize(cached.len(), 0);
+            let sectors = durable.chunks_mut(SECTOR).zip(cached.chunks(SECTOR)).enumerate();
+            for (_, (old, new)) in
+                sectors.skip(*clean / SECTOR).filter(|it| !forgotten.contains(&it.0))
+            {
+                old.copy_from_slice(new);
+            }
+            *clean = cached.len();
+        });
+        if was_well && synced.is_err() {
+            let Inode { cached, clean, forgotten, .. } = &mut self.disk.0.lock().inodes[self.inode];
+            let dirty = *clean / SECTOR..cached.len().div_ceil(SECTOR);
+            forgotten.extend(dirty.filter(|_| *clean < cached.len()));
+        }
+        synced
     }
 
     fn try_lock(&self) -> io::Result<bool> {

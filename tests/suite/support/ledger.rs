@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use fastrand::Rng;
 use rookery::auth::IdList;
-use rookery::config::Config;
+use rookery::config::{Config, EnsembleConfig, Membership};
 use rookery::pipeline::Shared;
 use rookery::pipeline::prep::{Origin, Prep, Standing};
 use rookery::proto::client::SetAclRequest;
@@ -23,6 +23,12 @@ pub fn config() -> Config {
     config.storage.prealloc_bytes = 1024;
     config.access.skip_acl = true;
     config
+}
+
+/// Server 0 of three.
+pub fn member_config() -> Config {
+    let members = Membership::parse(b"server.0=a:1:2\nserver.1=b:1:2\nserver.2=c:1:2").unwrap();
+    Config { server_id: 0, ensemble: Some(EnsembleConfig::new(members, 2000)), ..config() }
 }
 
 pub fn open(disk: &SimDisk, config: &Config) -> Result<(Storage, Recovered), StorageError> {
@@ -101,6 +107,12 @@ impl Ledger {
     pub fn write(&mut self, call: &Call) {
         self.propose(1, call);
         self.commit();
+    }
+
+    pub fn grow(&mut self, count: usize) {
+        for _ in 0..count {
+            self.write(&create("/n", &[7; 40], SEQUENTIAL));
+        }
     }
 
     pub fn snapshot(&mut self) {

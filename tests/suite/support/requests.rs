@@ -129,3 +129,8 @@ impl Reply {
         T::decode(&self.body).unwrap()
     }
 }
+
+pub fn auth(credential: &str) -> Call {
+    let credential = Some(credential.as_bytes());
+    Call::new(op::AUTH, AuthRequest { kind: 0, scheme: Some(b"digest"), credential })
+}

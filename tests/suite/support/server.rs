@@ -85,6 +85,14 @@ impl Server {
         self.start_with(self.command());
     }
 
+    /// Starts it from a shell that has first run these commands, such as `ulimit`.
+    pub fn start_limited(&mut self, limits: &str) {
+        let (mut shell, inner) = (Command::new("sh"), self.command());
+        shell.args(["-c", &format!("{limits}; exec \"$@\""), "sh"]);
+        shell.arg(inner.get_program()).args(inner.get_args());
+        self.start_with(shell);
+    }
+
     pub fn start_with(&mut self, mut command: Command) {
         self.process =
             Some(command.stderr(std::fs::File::create(self.path("log")).unwrap()).spawn().unwrap());
@@ -150,6 +158,13 @@ impl Server {
         self.resume(0, i32::MAX)
     }
 
+    /// None if the server turns it away.
+    pub fn try_connect(&self) -> Option<Client> {
+        let mut client = self.socket();
+        client.stream.write_all(&handshake(0, i32::MAX, Zxid::ZERO, false)).ok()?;
+        client.frame().ok().map(|_| client)
+    }
+
     pub fn word(&self, word: &str) -> String {
         let (mut client, mut answer) = (self.socket(), String::new());
         client.send(word.as_bytes());
@@ -181,6 +196,14 @@ impl Client {
         self.stream.read_exact(&mut length)?;
         let mut payload = vec![0; u32::from_be_bytes(length) as usize];
         self.stream.read_exact(&mut payload).map(|()| payload)
+    }
+
+    /// Reads a frame without keeping it, and gives its length.
+    pub fn skip_frame(&mut self) -> io::Result<u64> {
+        let mut length = [0; 4];
+        self.stream.read_exact(&mut length)?;
+        let payload = (&self.stream).take(u32::from_be_bytes(length).into());
+        io::copy(&mut io::BufReader::with_capacity(1 << 20, payload), &mut io::sink())
     }
 
     pub fn reply(&mut self) -> Reply {

@@ -1,0 +1,1 @@
+"""Three servers under load and faults for a long time."""

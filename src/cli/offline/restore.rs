@@ -1,0 +1,124 @@
+//! `rookery restore`.
+
+use std::fmt;
+use std::num::ParseIntError;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Result, ensure};
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::output::{self, Format};
+use super::place::{self, Place};
+use crate::config::Config;
+use crate::proto::Zxid;
+use crate::storage::{DataFile, Snapshot};
+use crate::tree::Database;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// A backup, a data directory, a server's zoo.cfg or .toml file, or one snapshot
+    backup: PathBuf,
+    #[command(flatten)]
+    target: Place,
+    /// Stop after this transaction, such as 0x300000a12
+    #[arg(long, value_parser = zxid, conflicts_with = "time")]
+    zxid: Option<Zxid>,
+    /// Stop before the first transaction after this time, such as 2027-01-31T14:05:00Z
+    #[arg(long)]
+    time: Option<Timestamp>,
+    /// Set aside the data that the target holds. Its server must be stopped
+    #[arg(long)]
+    replace: bool,
+    #[command(flatten)]
+    format: Format,
+}
+
+#[derive(Serialize)]
+struct Report {
+    as_of: String,
+    goes_on_from: String,
+    nodes: usize,
+    ended_sessions: usize,
+    originals: Option<String>,
+    warnings: Vec<&'static str>,
+}
+
+fn zxid(text: &str) -> Result<Zxid, ParseIntError> {
+    text.strip_prefix("0x")
+        .map_or_else(|| text.parse(), |hex| i64::from_str_radix(hex, 16))
+        .map(Zxid)
+}
+
+pub fn run(options: Options) -> Result<ExitCode> {
+    let mut warnings = Vec::new();
+    let (mut database, highest) = options.read_backup(&mut warnings)?;
+    let (as_of, ended_sessions) = (database.last_zxid, database.sessions.len());
+
+    options.target.create()?;
+    let config = options.target.config()?;
+    let rebuild = place::for_rebuilding(&config)?;
+    let replaces = place::has_history(rebuild.directory())?;
+    let name = config.storage.data_dir.display();
+    ensure!(options.replace || !replaces, "{name} holds data; --replace sets that aside");
+    rebuild.branch(&mut database, highest)?;
+    let aside = rebuild.finish(&database)?;
+    let report = Report {
+        as_of: as_of.to_string(),
+        goes_on_from: database.last_zxid.to_string(),
+        nodes: database.tree.node_count(),
+        ended_sessions,
+        originals: replaces.then_some(aside),
+        warnings,
+    };
+    output::report(options.format, &report)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+impl Options {
+    /// The chosen state, and how far the backup goes.
+    fn read_backup(&self, warnings: &mut Vec<&'static str>) -> Result<(Database, Zxid)> {
+        if is_snapshot(&self.backup) {
+            ensure!(self.zxid.is_none() && self.time.is_none(), "one snapshot holds one state");
+            let file = DataFile::at(&self.backup)?;
+            let directory =
+                output::watched_on_disk(&Config::default(), &output::progress(file.length));
+            let Snapshot { database, is_exact, .. } = directory.load_alone(&file)?;
+            if is_exact != Some(true) {
+                warnings
+                    .push("the snapshot may have been taken under writes, and hold half a multi");
+            }
+            return Ok((database, file.zxid));
+        }
+        let config = Place::of(&self.backup).config()?;
+        let directory = output::with_progress(place::frozen_history(&config)?);
+        let by_time = self.time.map(|time| directory.last_transaction_by(time.as_millisecond()));
+        let database = match self.zxid.or(by_time.transpose()?.map(|header| header.zxid)) {
+            Some(zxid) => directory.state_at(zxid)?,
+            None => directory.latest_state()?,
+        };
+        if database.fuzzy_until > database.last_zxid {
+            warnings.push("the newest snapshot is ahead of the log, and may hold half a multi");
+        }
+        Ok((database, directory.highest_known()?))
+    }
+}
+
+/// Downloads have any name, so it is the settings that are told by theirs.
+fn is_snapshot(path: &Path) -> bool {
+    let extension = path.extension().unwrap_or_default();
+    path.is_file() && !["cfg", "toml", "properties"].iter().any(|it| extension == *it)
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { as_of, goes_on_from, nodes, ended_sessions, .. } = self;
+        output::write_lines(f, "Warning: ", &self.warnings)?;
+        writeln!(f, "Restored {nodes} nodes as of {as_of}, and ended {ended_sessions} sessions.")?;
+        if let Some(aside) = &self.originals {
+            writeln!(f, "The files from before are in version-2/{aside}.")?;
+        }
+        write!(f, "A server will go on from {goes_on_from}.")
+    }
+}
