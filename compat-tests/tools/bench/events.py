@@ -8,16 +8,18 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
 from harness import software
 from harness.applications.kafka import CHROOT, Kafka
 from harness.client import Client
 from harness.ensemble import Ensemble
 from harness.identities import digest_acl, login
+from harness.offline import report
 from harness.pace import Pace
 from harness.requests import Flags, Op, Request, create, delete, on_watch, read, set_data
 from harness.security import jaas, logins
-from harness.server import Server, ZooKeeper
+from harness.server import Rookery, Server, ZooKeeper
 from harness.waiting import wait_until
 from tools.bench.bare import Bare, connected, frames
 from tools.bench.figure import Figure
@@ -67,6 +69,16 @@ def size(side: Side, server: Server) -> int:
     return live_heap(server) if side.is_java else server.memory("VmRSS")
 
 
+def idle_cpu(server: Server, span: float) -> float:
+    def used() -> int:
+        threads = Path(f"/proc/{server.process.pid}/task").glob("*/schedstat")
+        return sum(int(thread.read_text().split()[0]) for thread in threads)
+
+    before = used()
+    time.sleep(span)
+    return (used() - before) / 1e9 / span
+
+
 def million(side: Side, rounds: int) -> Rows:
     def worst_write() -> float:
         before, worst = server.snapshots()[-1], 0.0
@@ -83,6 +95,7 @@ def million(side: Side, rounds: int) -> Rows:
     with side.running() as servers:
         (server,) = servers.servers
         yield Figure("Resident, empty", "bytes", [server.memory("VmRSS")])
+        yield timed("CPU time in an idle second", rounds, lambda: idle_cpu(server, 1))
         fill(server, MILLION)
         yield Figure(
             "A million nodes: resident, against live heap", "bytes", [size(side, server)], 2
@@ -242,6 +255,39 @@ def features(side: Side, rounds: int) -> Rows:
                 yield Figure(f"The stock Java client: 100,000 {kind}Data", "seconds", times[1:])
 
 
+def offline(side: Side, rounds: int) -> Rows:
+    """Both sides read files that Rookery wrote, so that they are the same size."""
+
+    def command(own: list[object], tool: str, theirs: list[object]) -> list[str]:
+        if isinstance(side.kind, ZooKeeper):
+            java = software.java(side.kind.release, side.kind.jvm_flags)
+            return [*java, f"org.apache.zookeeper.server.{tool}", *map(str, theirs)]
+        return [str(software.rookery_binary()), *map(str, own)]
+
+    def run(arguments: list[str]) -> float:
+        return seconds(lambda: subprocess.run(arguments, stdout=subprocess.DEVNULL, check=True))
+
+    with Side(Rookery(), {"zookeeper.snapCount": MILLION}).running() as servers:
+        (server,) = servers.servers
+        fill(server, 200_000)
+        server.stop()
+        report("backup", server.config_file, server.directory / "copy", "-n", 0)
+        (log,) = server.data_dir.glob("*/log.*")
+        (image,) = server.directory.glob("copy/*/snapshot.*")
+        for title, arguments in {
+            "Listing a log of 200,000 creates": command(
+                ["log", "--data", log], "persistence.TxnLogToolkit", [log]
+            ),
+            "Listing a snapshot of 200,000 nodes": command(
+                ["snapshot", "--data", image], "SnapshotFormatter", ["-d", image]
+            ),
+            "Summarising it": command(
+                ["snapshot", "--summary", image], "SnapshotRecursiveSummary", [image, "/", 1]
+            ),
+        }.items():
+            yield Figure(title, "seconds", [run(arguments) for _ in range(rounds)])
+
+
 def kafka(side: Side, rounds: int) -> Rows:
     def elections() -> int:
         logs = (broker.log() for broker in cluster.brokers.values())
@@ -268,6 +314,7 @@ GROUPS: dict[str, Callable[[Side, int], Rows]] = {
     "crowd": crowd,
     "features": features,
     "compressed": compressed,
+    "offline": offline,
     "ten-million": ten_million,
     "kafka": kafka,
 }
