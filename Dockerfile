@@ -1,5 +1,5 @@
 # Takes the place of the official ZooKeeper image. See docs/installing.md.
-FROM rust:1.95-bookworm AS build
+FROM rust:1.100-bookworm AS build
 WORKDIR /source
 COPY . .
 RUN scripts/package tarball --fast --output /packages \

@@ -58,4 +58,4 @@ if [[ -n $myid ]]; then
 else
     echo "No myid provided, be sure to specify it in $data_dir/myid if using non-standalone"
 fi
-: >"$data_dir/initialize"
+echo new >"$data_dir/initialize"

@@ -15,14 +15,10 @@ const PATIENCE: Duration = Duration::from_secs(2);
 pub struct Serving {
     pub mode: String,
     pub implementation: String,
-    #[serde(serialize_with = "as_text")]
+
     pub zxid: Zxid,
     pub connections: u64,
     pub nodes: u64,
-}
-
-fn as_text<S: serde::Serializer>(zxid: &Zxid, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.collect_str(zxid)
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -74,7 +70,9 @@ impl Answer {
         match serving() {
             Some(serving) => Self::Serving(serving),
             None if text.starts_with(NOT_SERVING) => Self::NotServing,
-            None => Self::Unreachable { cause: "it does not answer as ZooKeeper does".into() },
+            None => Self::Unreachable {
+                cause: "it does not answer as ZooKeeper does; it may take only TLS".into(),
+            },
         }
     }
 }

@@ -162,11 +162,13 @@ impl Watches {
     }
 
     /// Whether a watcher has more than is left of `limit`. So a flood stops at half of what the
-    /// others had left, and they go on.
+    /// others had left, and they go on. Hoarders cannot take away a modest share.
     pub fn is_greedy(&self, watcher: WatcherId, limit: usize) -> bool {
         let tables = [&self.exact, &self.recursive];
         let share: usize = tables.iter().filter_map(|table| table.shares.get(&watcher)).sum();
-        share > ALWAYS_ALLOWED && share + self.exact.bytes + self.recursive.bytes > limit
+        let watchers = self.exact.shares.len() + self.recursive.shares.len();
+        let modest = ALWAYS_ALLOWED.max(limit / 8 / watchers.max(1));
+        share > modest && share + self.exact.bytes + self.recursive.bytes > limit
     }
 
     /// Its watches go with the next calls of [`Watches::sweep`].
@@ -240,6 +242,20 @@ mod tests {
         assert_eq!(watches.fire(EventKind::Created, b"/a/b"), [1]);
         assert!(watches.fire(EventKind::ChildrenChanged, b"/a/b").is_empty());
         assert!(!watches.has(1, b"/a/b", Kinds::DATA) && watches.has(1, b"/a/b", Kinds::ANY));
+    }
+
+    #[test]
+    fn hoarders_leave_a_newcomer_a_modest_share() {
+        let (mut watches, limit, mut paths) = (Watches::default(), 32 << 20, 0..);
+        let mut flood = |watcher| {
+            paths.by_ref().position(|n| {
+                watches.add(watcher, format!("/{n}").as_bytes(), Kinds::DATA);
+                watches.is_greedy(watcher, limit)
+            })
+        };
+        let counts: Vec<_> = (0..15).map(|watcher| flood(watcher).unwrap()).collect();
+        assert!(counts[0] > 50_000 && counts[14] > 900, "{counts:?}");
+        assert!(watches.exact.bytes < limit * 5 / 4);
     }
 
     #[test]

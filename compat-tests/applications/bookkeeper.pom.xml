@@ -8,14 +8,14 @@
   <packaging>pom</packaging>
   <dependencies>
     <dependency>
-      <groupId>org.apache.bookkeeper</groupId><artifactId>bookkeeper-server</artifactId><version>4.17.3</version>
+      <groupId>org.apache.bookkeeper</groupId><artifactId>bookkeeper-server</artifactId><version>4.18.2</version>
       <exclusions><exclusion><groupId>org.apache.logging.log4j</groupId><artifactId>*</artifactId></exclusion></exclusions>
     </dependency>
     <dependency><groupId>org.slf4j</groupId><artifactId>slf4j-simple</artifactId><version>1.7.36</version></dependency>
   </dependencies>
   <build>
     <plugins>
-      <plugin><artifactId>maven-dependency-plugin</artifactId><version>3.6.1</version></plugin>
+      <plugin><artifactId>maven-dependency-plugin</artifactId><version>3.11.0</version></plugin>
     </plugins>
   </build>
 </project>

@@ -2,9 +2,7 @@
 
 import struct
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, TypeVar
-
-T = TypeVar("T")
+from typing import NamedTuple
 
 
 class Acl(NamedTuple):
@@ -50,7 +48,7 @@ def string(value: str | None) -> bytes:
     return buffer(None if value is None else value.encode(errors="surrogateescape"))
 
 
-def vector(values: Sequence[T] | None, encode: Callable[[T], bytes]) -> bytes:
+def vector[T](values: Sequence[T] | None, encode: Callable[[T], bytes]) -> bytes:
     return i32(-1) if values is None else i32(len(values)) + b"".join(map(encode, values))
 
 
@@ -91,7 +89,7 @@ class Reader:
         value = self.buffer()
         return None if value is None else value.decode(errors="surrogateescape")
 
-    def vector(self, item: Callable[[], T]) -> list[T] | None:
+    def vector[T](self, item: Callable[[], T]) -> list[T] | None:
         count = self.i32()
         return None if count == -1 else [item() for _ in range(count)]
 

@@ -21,7 +21,15 @@ class Disk(IntEnum):
 
 def _compile(directory: Path) -> None:
     directory.mkdir()
-    command = [software.require("gcc", "gcc"), "-Wall", "-Wextra", "-Werror", "-shared", "-fPIC"]
+    command = [
+        software.require("gcc", "gcc"),
+        "-std=gnu23",
+        "-Wall",
+        "-Wextra",
+        "-Werror",
+        "-shared",
+        "-fPIC",
+    ]
     subprocess.run([*command, "-o", directory / "faults.so", _SOURCE, "-ldl"], check=True)
 
 

@@ -106,12 +106,17 @@ def zookeeper_jars(release: str) -> Path:
     return maven_jars(f"zookeeper-{release}", POM, {"zookeeper.version": release})
 
 
-def compiled(jars: Path, *sources: Path) -> str:
+def compiled(jars: Path, *sources: Path, on_java_17: bool = False) -> str:
     """Compiles Java sources against a directory of jars. Returns the class path of both."""
 
     def compile_into(classes: Path) -> None:
         command = [require("javac", "default-jdk-headless"), *(f"-J{flag}" for flag in LIGHT_JVM)]
-        command += ["-Xlint:all,-classfile,-path", "-Werror"]
+        command += [
+            "-Xlint:all,-classfile,-path",
+            "-Werror",
+            "--release",
+            "17" if on_java_17 else "25",
+        ]
         command += ["-proc:none", "-encoding", "UTF-8", "-cp", f"{jars}/*", "-d", str(classes)]
         subprocess.run([*command, *sources], stdout=sys.stderr, check=True)
 
@@ -119,11 +124,16 @@ def compiled(jars: Path, *sources: Path) -> str:
     return f"{install_once(CACHE / 'classes' / name, compile_into)}:{jars}/*"
 
 
-def jvm(class_path: str, flags: tuple[str, ...] = LIGHT_JVM) -> list[str]:
+def jvm(class_path: str, flags: tuple[str, ...] = LIGHT_JVM, on_java_17: bool = False) -> list[str]:
     """The start of a command that runs a class."""
+    if on_java_17:
+        command = [require("/usr/lib/jvm/java-17-openjdk-*/bin/java", "openjdk-17-jre-headless")]
+    else:
+        # Netty and snappy use both, and the warnings would end up in output that tests compare.
+        allowed = ["--sun-misc-unsafe-memory-access=allow", "--enable-native-access=ALL-UNNAMED"]
+        command = [require("java", "default-jre-headless"), *allowed]
     # ZooKeeper digests paths in the JVM's default charset.
-    command = [require("java", "default-jre-headless"), *flags, "-Dfile.encoding=UTF-8"]
-    return [*command, "-cp", class_path]
+    return [*command, *flags, "-Dfile.encoding=UTF-8", "-cp", class_path]
 
 
 def java(release: str, flags: tuple[str, ...] = LIGHT_JVM) -> list[str]:

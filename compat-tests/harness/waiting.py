@@ -2,15 +2,12 @@
 
 import time
 from collections.abc import Callable
-from typing import TypeVar
-
-T = TypeVar("T")
 
 # Generous, because only a failing test ever waits this long.
 PATIENCE_SECONDS = 60.0
 
 
-def wait_until(
+def wait_until[T](
     condition: Callable[[], T | None],
     what: str,
     interval: float = 0.02,

@@ -20,7 +20,7 @@
   </dependencies>
   <build>
     <plugins>
-      <plugin><artifactId>maven-dependency-plugin</artifactId><version>3.6.1</version></plugin>
+      <plugin><artifactId>maven-dependency-plugin</artifactId><version>3.11.0</version></plugin>
     </plugins>
   </build>
 </project>

@@ -72,12 +72,22 @@ def kill_under_load(server, client, writes, due):
 
 def recover_copy(server, new_store, **options):
     """What a server of the same kind makes of a copy of the stopped server's files."""
+    unreadable = []
     while True:
         copy = new_store(server.kind, **options)
         for source in server.directory.glob("*/version-2"):
-            shutil.copytree(source, copy.directory / source.relative_to(server.directory))
-        with copy.start():
-            zxid, nodes = copy.last_zxid(), dump(copy)
+            target = copy.directory / source.relative_to(server.directory)
+            shutil.copytree(source, target, ignore=lambda *_: unreadable)
+        try:
+            with copy.start():
+                zxid, nodes = copy.last_zxid(), dump(copy)
+        except RuntimeError:
+            # ZooKeeper may write a node whose ACL its snapshot lacks, and then cannot start from
+            # that snapshot. It stays in the original, where Rookery must.
+            if "Failed to fetch acls" not in copy.log():
+                raise
+            unreadable.append(copy.snapshots()[-1].name)
+            continue
         if not copy.digest_mismatches():
             return zxid, nodes
         # Now and then a ZooKeeper snapshot holds part of the transaction after the one whose

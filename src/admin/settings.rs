@@ -20,10 +20,11 @@ fn absolute(path: &Path) -> PathBuf {
 pub fn configuration(call: &Call) -> Value {
     let config = &call.server.shared().config;
     let [(data_dir, _), (log_dir, _)] = call.server.directory().sizes();
+    let shown = |path| if call.is_trusted { absolute(path) } else { PathBuf::new() };
     json!({
         "client_port": call.server.ports()[0].map_or(-1, i32::from),
-        "data_dir": absolute(data_dir).to_string_lossy(),
-        "data_log_dir": absolute(log_dir).to_string_lossy(),
+        "data_dir": shown(data_dir).to_string_lossy(),
+        "data_log_dir": shown(log_dir).to_string_lossy(),
         "tick_time": config.tick_ms,
         "max_client_cnxns": config.client.max_per_address,
         "min_session_timeout": config.client.min_session_timeout_ms,

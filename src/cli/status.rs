@@ -59,7 +59,7 @@ async fn ensemble(target: &Target, dialler: &Dialler, as_json: bool) -> anyhow::
                 let all = survey::survey(&members, server.port, dialler, None).await;
                 if all.iter().any(|row| matches!(row.answer, Answer::Unasked)) {
                     eprintln!(
-                        "rookery: the server lines lack client ports; name each member to see it"
+                        "rookery: the server lines lack client ports; name each member to see it, with commas between"
                     );
                 } else {
                     rows = all;

@@ -11,15 +11,7 @@ use crate::proto::{Zxid, op, path};
 /// Far below the default `jute.maxbuffer`.
 const RESTORED_AT_ONCE: usize = 128 << 10;
 
-/// What to remove, with its number in the protocol.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum WatchKind {
-    Children = 1,
-    Data = 2,
-    Any = 3,
-    Persistent = 4,
-    Recursive = 5,
-}
+pub use crate::proto::client::WatchKind;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Change {

@@ -4,7 +4,7 @@ use super::conversation::{Conversation, Phase, Queued, Work};
 use crate::audit;
 use crate::jute::{Jute, Malformed, Nullable};
 use crate::metrics::{self, Count, Micros};
-use crate::pipeline::allowance::{Share, UNCOUNTED};
+use crate::pipeline::allowance::Share;
 use crate::pipeline::{Request, SessionKind, Shared, State, read};
 use crate::proto::client::{ConnectRequest, Lifetime, NodeWrite, ReconfigRequest, RequestHeader};
 use crate::proto::frame::Frames;
@@ -33,12 +33,16 @@ impl Conversation {
         requests: &mut Vec<Request>,
     ) -> bool {
         let (now, mut taken_count) = (metrics::now(), 0);
-        // When the server's buffers are tight, this is the most that a connection may add to them.
-        let ration = shared.buffers.is_tight().then(|| shared.buffers.room().max(UNCOUNTED / 4));
-        self.is_starved = false;
+        let ration = shared.buffers.ration();
+        // Estimating may be costly, so it is done again only once the last estimate would fit.
+        self.starved_of = self.starved_of.filter(|&reply| ration.is_some_and(|it| reply > it));
+        if self.starved_of.is_some() {
+            return false;
+        }
         while let Some(frame) = frames.peek() {
             let is_full = self.output.len() >= OUTPUT_BATCH
                 || self.queued_cost >= BUDGET
+                || self.has_slow_read
                 || ration.is_some_and(|ration| self.exceeds(ration, shared, state, frame))
                 || self.queue.len() >= shared.config.client.outstanding_limit.max(1);
             if !is_full && taken_count % WARMED_AT_ONCE == 0 && frames.iter().nth(2).is_some() {
@@ -76,9 +80,8 @@ impl Conversation {
     fn exceeds(&mut self, ration: usize, shared: &Shared, state: &State, frame: &[u8]) -> bool {
         let Ok((body, header)) = RequestHeader::parse(frame) else { return false };
         let reply = self.reader(shared, state).estimate(header.op, body);
-        // One above the limit is refused, which takes no room.
-        self.is_starved = reply > ration && reply <= read::reply_limit(&shared.config);
-        self.is_starved || self.output.len() + self.queued_cost >= ration
+        self.starved_of = Some(reply).filter(|&reply| reply > ration);
+        reply > ration || self.output.len() + self.queued_cost >= ration
     }
 
     fn greet(
@@ -152,11 +155,8 @@ impl Conversation {
                 return Ok(true);
             }
             op if read::is_read(op) => {
-                cost += if read::is_slow(op) {
-                    BUDGET
-                } else {
-                    self.reader(shared, state).estimate(op, body)
-                };
+                self.has_slow_read = read::is_slow(op);
+                cost += self.reader(shared, state).estimate(op, body);
                 Work::Read(frames.keep(body))
             }
             op::SYNC => match Nullable::decode(body) {

@@ -14,7 +14,7 @@ use crate::audit;
 use crate::auth::{Identities, Verdicts};
 use crate::jute::{Jute, Trailing, write_sized};
 use crate::metrics::{self, Micros};
-use crate::pipeline::allowance::Share;
+use crate::pipeline::allowance::{Share, UNCOUNTED};
 use crate::pipeline::read::{self, Reader};
 use crate::pipeline::{SessionKind, Shared, State};
 use crate::proto::client::{self, ConnectResponse, EventKind, RequestHeader};
@@ -78,7 +78,10 @@ pub struct Conversation {
     pub output: Vec<u8>,
     /// Of the server's buffers: the output and the queue.
     pub share: Share,
-    pub is_starved: bool,
+    /// The size of a reply for which there is no room.
+    pub starved_of: Option<usize>,
+    /// Nothing is admitted behind a read that can take long.
+    pub has_slow_read: bool,
     unsent_events: usize,
     verdicts: Verdicts,
     has_too_many_watches: Cell<bool>,
@@ -107,7 +110,8 @@ impl Conversation {
             queued_syncs: 0,
             output: Vec::new(),
             share: Share::new(&shared.buffers),
-            is_starved: false,
+            starved_of: None,
+            has_slow_read: false,
             unsent_events: 0,
             verdicts: Verdicts::default(),
             has_too_many_watches: Cell::new(false),
@@ -125,7 +129,7 @@ impl Conversation {
     pub fn status(&self) -> Status {
         match self.phase {
             Phase::Greeting | Phase::Connecting { .. } => Status::Opening,
-            Phase::Serving if self.is_starved => Status::Starved,
+            Phase::Serving if self.starved_of.is_some() => Status::Starved,
             Phase::Serving | Phase::Leaving => Status::Open,
             Phase::LoggingIn { .. } => Status::LoggingIn,
             Phase::Held(_) => Status::Held,
@@ -229,15 +233,26 @@ impl Conversation {
             .is_some_and(|next| matches!(next.work, Work::Read(_) | Work::Refusal(_)))
         {
             let next = self.dequeue(now);
-            match next.work {
-                Work::Read(body) => self.read(shared, state, next.header, &body),
+            match &next.work {
+                Work::Read(body) if self.has_outgrown(shared, state, &next, body) => self.reject(
+                    "a reply has grown while it waited, and the server is short of buffers",
+                ),
+                Work::Read(body) => self.read(shared, state, next.header, body),
                 Work::Refusal(error) => {
-                    self.reply(next.header.xid, state.database.last_zxid, error, &[])
+                    self.reply(next.header.xid, state.database.last_zxid, *error, &[])
                 }
                 Work::Write(_) | Work::Sync(_) => unreachable!("not answered here"),
             }
             self.drop_if_hopeless(shared, false);
         }
+    }
+
+    /// The final stage cannot wait for room.
+    #[inline]
+    fn has_outgrown(&self, shared: &Shared, state: &State, read: &Queued, body: &[u8]) -> bool {
+        shared.buffers.ration().is_some_and(|ration| {
+            self.reader(shared, state).estimate(read.header.op, body) > read.cost + ration
+        })
     }
 
     pub fn notify(&mut self, shared: &Shared, kind: EventKind, path: &[u8], zxid: Zxid, acl: &Acl) {
@@ -248,7 +263,8 @@ impl Conversation {
             client::write_event(&mut self.output, kind, path, zxid);
             self.meter.notified(self.output.len() - start);
             self.unsent_events += self.output.len() - start;
-            let is_short = self.unsent_events > EVENT_BACKLOG && shared.buffers.is_tight();
+            let is_short = (self.unsent_events > EVENT_BACKLOG && shared.buffers.is_tight())
+                || (self.unsent_events > 4 * UNCOUNTED && shared.buffers.is_overdrawn());
             self.drop_if_hopeless(shared, is_short);
         }
     }
@@ -299,6 +315,7 @@ impl Conversation {
     fn dequeue(&mut self, now: Micros) -> Queued {
         let queued = self.queue.pop_front().expect("each completion has its request");
         self.queued_cost -= queued.cost;
+        self.has_slow_read &= !read::is_slow(queued.header.op);
         self.queued_syncs -= usize::from(matches!(queued.work, Work::Sync(_)));
         let is_write = matches!(queued.work, Work::Write(_));
         self.meter.answered(queued.header, is_write, queued.since, now);

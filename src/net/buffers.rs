@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use bytes::BytesMut;
 
-use super::socket::{Moved, Outgoing};
+use super::outgoing::{Moved, Outgoing};
 use crate::pipeline::allowance::{Allowance, Share, UNCOUNTED};
 use crate::proto::frame::{self, Frames};
 use crate::session::Millis;
@@ -19,6 +19,8 @@ const READ_SIZE: std::ops::RangeInclusive<usize> = 1024..=256 * 1024;
 const UNRESERVED: usize = UNCOUNTED / 4;
 /// A connection must move a quarter of what it holds in this time.
 const GRACE: Millis = 1000;
+/// One that only waits for room outlasts those who take it.
+const STARVED_GRACE: Millis = 10_000;
 const REVIEW: Duration = Duration::from_millis(250);
 const RETRY: Duration = Duration::from_millis(50);
 
@@ -133,15 +135,17 @@ impl Buffers {
         let is_in_the_way = held > 0
             && self.share.allowance.is_tight()
             && (self.outgoing.is_pending() || is_starved || (is_reading && !self.input.is_empty()));
+        let grace = if is_starved && !self.outgoing.is_pending() { STARVED_GRACE } else { GRACE };
         self.suspect = match self.suspect {
             _ if !is_in_the_way => None,
-            Some((since, moved)) if moved < held / 4 && now - since >= GRACE => return None,
+            Some((since, moved)) if moved < held / 4 && now - since >= grace => return None,
             Some((_, moved)) if moved < held / 4 => self.suspect,
             _ => Some((now, 0)),
         };
         self.outgoing.release();
-        if self.input.is_empty() {
-            self.input = BytesMut::new();
+        // The start of a frame may pin the whole buffer of the one before.
+        if self.input.len() < UNRESERVED {
+            self.input = BytesMut::from(&self.input[..]);
             self.read_size = self.read_size.min(UNRESERVED);
         }
         self.is_untidy = queued > 0;

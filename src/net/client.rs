@@ -14,7 +14,8 @@ use tokio_util::codec::Decoder;
 use super::buffers::Buffers;
 use super::codec::{ClientCodec, Incoming};
 use super::console::Console;
-use super::socket::{self, KEPT_FOR_FILES, Moved};
+use super::outgoing::Moved;
+use super::socket::{self, KEPT_FOR_FILES};
 use crate::admin::{Call, Command};
 use crate::connection::{Connection, Status, Summary};
 use crate::metrics::{self, Count, Micros};
@@ -72,7 +73,12 @@ impl Console {
     ) {
         let opened = async {
             socket::tune(&tcp, self.shared.config.client.keepalive)?;
-            self.gate.accept(tcp, is_secure_port).await
+            tokio::select! {
+                biased;
+                opened = self.gate.accept(tcp, is_secure_port) => opened,
+                // Nothing else wakes a connection that has not spoken.
+                () = wake.notified() => Err(io::Error::other(connection.cause_of_close())),
+            }
         };
         match opened.await {
             Ok(stream) => {

@@ -7,9 +7,9 @@ use std::time::SystemTime;
 use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
+use super::gates::ClientGate;
 use super::hub::Hub;
 use super::registry::Registry;
-use super::security::ClientGate;
 use crate::admin::Server;
 use crate::config::Effective;
 use crate::connection::{Connection, Summary};

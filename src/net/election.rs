@@ -14,7 +14,7 @@ use tokio::sync::{Semaphore, watch};
 use tokio::time::{sleep, timeout};
 
 use super::hub::Hub;
-use super::security::{PeerGate, PeerStream};
+use super::peer_gate::{PeerGate, PeerStream};
 use crate::config::{Endpoint, Membership};
 use crate::jute::Jute;
 use crate::proto::frame::Frames;
@@ -206,7 +206,7 @@ impl ElectionPort {
         votes: &mut watch::Receiver<Vec<u8>>,
     ) -> io::Result<()> {
         // These links have no heartbeat, and after a partition TCP alone may back off for minutes.
-        #[cfg(target_os = "linux")]
+
         socket2::SockRef::from(peer.stream.tcp())
             .set_tcp_user_timeout(Some(Duration::from_millis(self.gate.settings.sync_limit_ms)))?;
         let limit = Duration::from_millis(self.gate.settings.sync_limit_ms);

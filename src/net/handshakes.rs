@@ -59,6 +59,19 @@ impl UnderWay {
     }
 }
 
+/// Ends a handshake, also if its caller gives up on it.
+struct Place<'a> {
+    under_way: &'a Mutex<UnderWay>,
+    peer: IpAddr,
+    serial: u64,
+}
+
+impl Drop for Place<'_> {
+    fn drop(&mut self) {
+        self.under_way.lock().end(self.peer, self.serial);
+    }
+}
+
 impl Handshakes {
     pub fn new(limit: Duration) -> io::Result<Self> {
         let workers = std::thread::available_parallelism()?.get().div_ceil(2);
@@ -97,9 +110,8 @@ impl Handshakes {
     ) -> io::Result<T> {
         let mut task = self.threads.spawn(handshake);
         let serial = self.under_way.lock().add(peer, task.abort_handle());
-        let outcome = tokio::time::timeout(self.limit, &mut task).await;
-        self.under_way.lock().end(peer, serial);
-        match outcome {
+        let _place = Place { under_way: &self.under_way, peer, serial };
+        match tokio::time::timeout(self.limit, &mut task).await {
             Ok(Ok(outcome)) => outcome,
             Ok(Err(_)) => Err(io::Error::other("too many handshakes are under way")),
             Err(_) => {

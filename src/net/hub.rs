@@ -164,7 +164,7 @@ impl Turn<'_> {
         let Inner { replica, effects, links, armed, pressure } = self.inner();
         replica.advance();
         let (mut clients, mut signals, mut wakes_disk) =
-            (Vec::new(), SmallVec::<[_; 4]>::new(), false);
+            (Vec::new(), SmallVec::<_, 4>::new(), false);
         replica.take_effects(effects, &mut clients);
         for effect in effects.drain(..) {
             match effect {

@@ -7,8 +7,9 @@ use std::sync::Arc;
 use tokio::net::TcpStream;
 
 use super::hub::{Hub, LinkSignal};
-use super::security::{PeerGate, PeerStream};
-use super::socket::{self, Moved, Outgoing};
+use super::outgoing::{Moved, Outgoing};
+use super::peer_gate::{PeerGate, PeerStream};
+use super::socket;
 use crate::config::Endpoint;
 use crate::rate_limit::warn_rarely;
 use crate::tls::Stream;

@@ -1,15 +1,11 @@
 //! Listening, dialling and closing. Host names are resolved anew at each use.
 
 use rustix::process::{Resource, getrlimit};
-use std::future::poll_fn;
 use std::io;
 use std::net::{Ipv6Addr, SocketAddr};
 use std::os::fd::AsRawFd;
-use std::pin::{Pin, pin};
-use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
-use bytes::BufMut;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use socket2::{Domain, SockRef, Socket, Type};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
@@ -20,7 +16,6 @@ use tokio::time::{sleep, timeout};
 
 use crate::config::{Endpoint, EnsembleConfig};
 use crate::rate_limit::warn_rarely;
-use crate::tls::Stream;
 
 /// The kernel lowers this to its own limit.
 const DEFAULT_BACKLOG: u32 = 4096;
@@ -129,91 +124,4 @@ pub async fn finish(mut stream: impl AsyncRead + AsyncWrite + Unpin, last: &[u8]
     };
     // The connection is over whether or not this works.
     let _ = timeout(LINGER, linger).await;
-}
-
-#[derive(Clone, Copy)]
-pub enum Moved {
-    Out(usize),
-    /// None at the end of the stream.
-    In(usize),
-}
-
-/// Bytes being sent, in a buffer that is swapped with the state machine's.
-#[derive(Default)]
-pub struct Outgoing {
-    bytes: Vec<u8>,
-    sent: usize,
-    /// TLS may be holding bytes that the socket would not take.
-    is_unflushed: bool,
-}
-
-impl Outgoing {
-    pub fn unsent(&self) -> &[u8] {
-        &self.bytes[self.sent..]
-    }
-
-    pub fn into_unsent(mut self) -> Vec<u8> {
-        self.bytes.drain(..self.sent);
-        self.bytes
-    }
-
-    pub fn capacity(&self) -> usize {
-        self.bytes.capacity()
-    }
-
-    /// Frees the buffer, if all of it has been sent.
-    pub fn release(&mut self) {
-        if !self.is_pending() {
-            *self = Self::default();
-        }
-    }
-
-    pub fn is_pending(&self) -> bool {
-        self.is_unflushed || !self.unsent().is_empty()
-    }
-
-    /// Sends some of it or, if that must wait, reads into `input`. It may be cancelled at any point.
-    pub async fn transfer(
-        &mut self,
-        stream: &mut Stream,
-        mut input: Option<&mut impl BufMut>,
-    ) -> io::Result<Moved> {
-        poll_fn(|context| {
-            let before = self.sent;
-            if self.is_pending() && self.poll_send(stream, context)?.is_ready() {
-                return Poll::Ready(Ok(Moved::Out(self.sent - before)));
-            }
-            let Some(input) = &mut input else { return Poll::Pending };
-            pin!(stream.read_buf(input)).poll(context).map_ok(Moved::In)
-        })
-        .await
-    }
-
-    fn poll_send(&mut self, stream: &mut Stream, context: &mut Context) -> Poll<io::Result<()>> {
-        if !self.unsent().is_empty() {
-            self.sent +=
-                ready!(Pin::new(&mut *stream).poll_write(context, &self.bytes[self.sent..]))?;
-            self.is_unflushed = true;
-        }
-        if self.unsent().is_empty() {
-            ready!(Pin::new(stream).poll_flush(context))?;
-            self.is_unflushed = false;
-        }
-        Poll::Ready(Ok(()))
-    }
-
-    /// The buffer, emptied for refilling, once all of it has been sent.
-    pub fn spare(&mut self) -> Option<&mut Vec<u8>> {
-        /// A buffer is not kept at a size that one burst gave it.
-        const ALWAYS_KEPT: usize = 16 * 1024;
-        if self.is_pending() {
-            return None;
-        }
-        if self.bytes.capacity() > ALWAYS_KEPT.max(self.sent * 16) && self.sent > 0 {
-            self.bytes = Vec::new();
-        }
-        self.bytes.clear();
-        self.sent = 0;
-        Some(&mut self.bytes)
-    }
 }

@@ -21,6 +21,12 @@ impl Allowance {
         self.limit.saturating_sub(self.used.load(Relaxed)) / 2
     }
 
+    /// While it is tight, the most that a connection may add. Small requests always fit.
+    #[inline]
+    pub fn ration(&self) -> Option<usize> {
+        self.is_tight().then(|| self.room().max(UNCOUNTED / 4))
+    }
+
     #[inline]
     pub fn is_tight(&self) -> bool {
         self.used.load(Relaxed) > self.limit / 2

@@ -9,7 +9,7 @@ use crate::jute::{Jute, Nullable, write_list};
 use crate::metrics::NamespaceRun;
 use crate::proto::client::{
     self, DataResponse, EventKind, LastingWatches, PING_XID, Paths, ReadRequest, RequestHeader,
-    SetWatchesRequest, WatchRequest,
+    SetWatchesRequest, WatchKind, WatchRequest,
 };
 use crate::proto::multi::{self, Multi, MultiHeader};
 use crate::proto::{ErrorCode, SessionId, Zxid, op, perm};
@@ -18,7 +18,10 @@ use crate::tree::NodeRef;
 use crate::watch::{Kinds, WatcherId};
 
 /// The longest reply, unless `jute.maxbuffer` is more.
-pub const REPLY_LIMIT: usize = 64 << 20;
+const REPLY_LIMIT: usize = 64 << 20;
+
+/// The header, length and stat of one result in a multiRead.
+const PART: usize = 81;
 
 type Answered<T = ()> = Result<T, ErrorCode>;
 
@@ -83,21 +86,26 @@ impl<'a> Reader<'a> {
         });
     }
 
-    /// The bytes of data and names that a read would return now. Counting stops past the limit.
+    /// About the bytes that a read would return now. One that would be refused returns none.
     pub fn estimate(&self, op: i32, body: &[u8]) -> usize {
-        match op {
+        let size = match op {
             op::GET_DATA | op::GET_CHILDREN | op::GET_CHILDREN2 => {
                 ReadRequest::decode(body).map_or(0, |request| self.size_of(&[(op, request)]))
             }
-            op::MULTI_READ => Multi::decode(body).map_or(0, |multi| self.size_of(&multi.reads)),
+            op::MULTI_READ => Multi::decode(body)
+                .map_or(0, |multi| self.size_of(&multi.reads) + PART * multi.reads.len()),
             op::GET_ACL => Nullable::decode(body)
                 .ok()
                 .and_then(|path| self.state.database.tree.get(path?))
                 .map_or(0, |node| node.acl().list().encoded().len()),
+            // Each path may come back in an event.
+            op::SET_WATCHES | op::SET_WATCHES2 => 4 * body.len(),
             _ => 0,
-        }
+        };
+        if size > reply_limit(&self.shared.config) { 0 } else { size }
     }
 
+    /// Of the data and names. Counting stops past the limit.
     fn size_of(&self, reads: &[(i32, ReadRequest)]) -> usize {
         let mut size = 0;
         for &(op, request) in reads {
@@ -151,6 +159,9 @@ impl<'a> Reader<'a> {
             DataResponse { data: node.data(), stat: node.stat() }.write(out);
             self.count(request.path, node.data_length());
         } else {
+            if node.most_listing_bytes() > REPLY_LIMIT {
+                self.within_limit(self.size_of(&[(op, request)]))?;
+            }
             let start = out.len();
             node.write_child_names(out);
             self.count(request.path, out.len() - start - 4 * (node.child_count() + 1));
@@ -210,8 +221,7 @@ impl<'a> Reader<'a> {
     /// As in ZooKeeper, the results so far are sent even when the request as a whole fails.
     fn multi(&self, body: &[u8], out: &mut Vec<u8>) -> Answered {
         let multi = Multi::decode(body)?;
-        /// A part's header, length and stat.
-        const PART: usize = 81;
+
         let size = self.size_of(&multi.reads);
         self.within_limit(size)?;
         out.reserve(size + PART * (multi.reads.len() + 1));
@@ -231,13 +241,12 @@ impl<'a> Reader<'a> {
     }
 
     fn find_watch(&self, op: i32, request: WatchRequest) -> Answered {
-        let kinds = match request.kind {
-            1 => Kinds::CHILDREN,
-            2 => Kinds::DATA,
-            3 => Kinds::ANY,
-            4 => Kinds::PERSISTENT,
-            5 => Kinds::RECURSIVE,
-            _ => return Err(ErrorCode::MARSHALLING),
+        let kinds = match WatchKind::from_number(request.kind).ok_or(ErrorCode::MARSHALLING)? {
+            WatchKind::Children => Kinds::CHILDREN,
+            WatchKind::Data => Kinds::DATA,
+            WatchKind::Any => Kinds::ANY,
+            WatchKind::Persistent => Kinds::PERSISTENT,
+            WatchKind::Recursive => Kinds::RECURSIVE,
         };
         let watches = &mut self.state.watchers.lock().watches;
         let path = request

@@ -201,3 +201,20 @@ impl<'a> NodeWrite<'a> {
         matches!(self, Self::Create(create) if create.lifetime() == Some(Lifetime::Ephemeral))
     }
 }
+
+/// What checkWatches or removeWatches is about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum WatchKind {
+    Children = 1,
+    Data = 2,
+    Any = 3,
+    Persistent = 4,
+    Recursive = 5,
+}
+
+impl WatchKind {
+    pub fn from_number(number: i32) -> Option<Self> {
+        let all = [Self::Children, Self::Data, Self::Any, Self::Persistent, Self::Recursive];
+        all.into_iter().find(|&kind| kind as i32 == number)
+    }
+}

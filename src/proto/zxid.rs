@@ -13,6 +13,8 @@ impl Zxid {
     /// No history at all, or a field that is not used.
     pub const NONE: Zxid = Zxid(-1);
 
+    pub const MAX: Zxid = Zxid(i64::MAX);
+
     /// The start of an epoch. No transaction has this id, but servers use it as a label.
     pub fn epoch_start(epoch: i64) -> Self {
         Zxid(epoch << 32)
@@ -57,5 +59,12 @@ impl<'a> Jute<'a> for Zxid {
     #[inline]
     fn write(&self, out: &mut Vec<u8>) {
         self.0.write(out);
+    }
+}
+
+/// As text, since many readers of JSON would round a number of 64 bits.
+impl serde::Serialize for Zxid {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
     }
 }

@@ -1,6 +1,5 @@
 //! The thread that runs the sync stage, and the one that advances the durable mark.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::thread::{self, Thread};
@@ -9,10 +8,11 @@ use std::time::Duration;
 use tokio::sync::mpsc;
 
 use super::ServerError;
-use crate::config::{Config, FileChange, Membership, MembershipFiles};
+use super::member_files::MemberFiles;
+use crate::config::Config;
 use crate::net::Hub;
-use crate::pipeline::sync::{MembershipStore, SyncStage};
-use crate::storage::{Directory, Result, Storage, StorageError};
+use crate::pipeline::sync::SyncStage;
+use crate::storage::{Result, Storage, StorageError};
 
 /// How far the durable mark may lag behind the log.
 const MARK_INTERVAL: Duration = Duration::from_millis(250);
@@ -70,43 +70,5 @@ impl DiskThread {
 
     async fn outcome(&mut self) -> Result<()> {
         self.ended.recv().await.expect("each thread reports before it ends")
-    }
-}
-
-/// The configuration files in which ZooKeeper records an ensemble's members.
-struct MemberFiles {
-    files: MembershipFiles,
-    static_file: PathBuf,
-    id: i64,
-    directory: Arc<Directory>,
-}
-
-impl MemberFiles {
-    fn apply(&self, changes: std::io::Result<Vec<FileChange>>) -> Result<()> {
-        let failed =
-            |cause| StorageError::Io { action: "rewrite", path: self.static_file.clone(), cause };
-        for change in changes.map_err(failed)? {
-            match change {
-                FileChange::Write(path, bytes) => {
-                    // The static file may hold secrets, or be read by probes: its mode is the operator's.
-                    let permissions =
-                        std::fs::metadata(&self.static_file).map_err(failed)?.permissions();
-                    self.directory.replace(&path, &bytes)?;
-                    std::fs::set_permissions(&path, permissions).map_err(failed)?;
-                }
-                FileChange::Remove(path) => self.directory.remove(&path)?,
-            }
-        }
-        Ok(())
-    }
-}
-
-impl MembershipStore for MemberFiles {
-    fn propose(&mut self, pending: Option<&Membership>) -> Result<()> {
-        self.apply(Ok(self.files.propose(pending)))
-    }
-
-    fn activate(&mut self, active: &Membership) -> Result<()> {
-        self.apply(self.files.activate(active, self.id))
     }
 }

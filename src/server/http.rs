@@ -9,7 +9,7 @@ use crate::config::{AdminConfig, Endpoint};
 use crate::net::{AdminGate, Console, listen};
 use crate::web::{self, Purpose, Site};
 
-pub(super) const ADMIN: &str = "the AdminServer";
+pub const ADMIN: &str = "the AdminServer";
 
 pub struct HttpPorts {
     admin: Option<TcpListener>,

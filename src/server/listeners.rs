@@ -21,7 +21,7 @@ pub const VOTES: &str = "votes";
 const BIND_WAIT: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Service {
+pub enum Service {
     Votes,
     Followers,
     Observers,
@@ -152,7 +152,7 @@ impl Listeners {
 }
 
 impl Service {
-    fn name(self) -> &'static str {
+    pub fn name(self) -> &'static str {
         match self {
             Self::Votes => VOTES,
             Self::Followers => "followers",
@@ -201,7 +201,7 @@ async fn keep_listening(
     })
 }
 
-fn peer_endpoints(own: &Member, settings: &EnsembleConfig) -> Vec<(Service, Endpoint)> {
+pub fn peer_endpoints(own: &Member, settings: &EnsembleConfig) -> Vec<(Service, Endpoint)> {
     let mut endpoints = Vec::new();
     for address in &own.addresses {
         let host = if settings.listen_on_all_ips { "0.0.0.0" } else { &address.host };

@@ -4,6 +4,7 @@ mod disk;
 mod errands;
 mod http;
 mod listeners;
+mod member_files;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -22,8 +23,10 @@ use crate::storage::{Directory, OsDisk, Recovered, Storage, StorageError};
 use crate::zab::{Limits, Start};
 use disk::DiskThread;
 use errands::Errands;
-pub use http::HttpPorts;
+pub use http::ADMIN;
+use http::HttpPorts;
 use listeners::Listeners;
+pub use listeners::{Service, peer_endpoints};
 
 /// How long a stopping server waits for what it has accepted, and then for the last replies to leave.
 const DRAIN_LIMIT: Duration = Duration::from_secs(2);

@@ -31,9 +31,9 @@ pub fn password(session: SessionId) -> [u8; 16] {
     const SALT: u64 = 0xB341_5C00;
     let mut state = session as u64 ^ SALT ^ MULTIPLIER;
     let mut password = [0; 16];
-    for word in password.chunks_exact_mut(4) {
+    for word in password.as_chunks_mut().0 {
         state = state.wrapping_mul(MULTIPLIER).wrapping_add(11);
-        word.copy_from_slice(&((state >> 16) as u32).to_le_bytes());
+        *word = ((state >> 16) as u32).to_le_bytes();
     }
     password
 }

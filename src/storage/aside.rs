@@ -54,6 +54,23 @@ impl Directory {
         }
     }
 
+    /// A log disk that was not mounted at the time has had its files set aside later.
+    pub(super) fn files_aside(&self, history: &str) -> Result<Self> {
+        let first = history[PREFIX.len()..].parse::<u64>().expect("checked when the note was read");
+        for name in (first..).map(|number| format!("{PREFIX}{number}")) {
+            if self.exists(&self.logs.join(&name))? || !self.exists(&self.snapshots.join(&name))? {
+                return Ok(self.within(history, &name));
+            }
+        }
+        unreachable!("the numbers have no end")
+    }
+
+    /// Whether this is a member that waits for its first history.
+    pub fn is_unproven(&self) -> Result<bool> {
+        Ok(self.read_small(&self.snapshots.join(UNPROVEN))?.is_some()
+            && self.stored_epochs()?.1 == 0)
+    }
+
     /// With no peers, nobody would ever fill the directory again.
     pub(super) fn check_nothing_is_aside(&self) -> Result<()> {
         let Some(aside) = self.history_aside()? else { return Ok(()) };

@@ -91,17 +91,21 @@ impl Directory {
         Self { tap: Arc::new(tap), ..self }
     }
 
+    pub fn has_peers(&self) -> bool {
+        self.has_peers
+    }
+
     /// Makes damage an error even where the other members could replace the history.
     pub fn without_peers(self) -> Self {
         Self { has_peers: false, ..self }
     }
 
     /// The files in a subdirectory of each directory, as a server on its own would read them.
-    pub(super) fn within(&self, name: &str) -> Self {
+    pub(super) fn within(&self, for_snapshots: &str, for_logs: &str) -> Self {
         Self {
             disk: self.disk.clone(),
-            snapshots: self.snapshots.join(name),
-            logs: self.logs.join(name),
+            snapshots: self.snapshots.join(for_snapshots),
+            logs: self.logs.join(for_logs),
             config: self.config.clone(),
             has_peers: false,
             unbroken_from: Mutex::default(),
@@ -140,7 +144,7 @@ impl Directory {
     /// The logs that can hold transactions after `zxid`, oldest first.
     pub fn logs_after(&self, zxid: Zxid) -> Result<Vec<DataFile>> {
         let mut logs = self.log_files()?;
-        logs.drain(..logs.partition_point(|log| log.zxid <= zxid).saturating_sub(1));
+        logs.drain(..first_needed(&logs, zxid));
         Ok(logs)
     }
 
@@ -292,6 +296,11 @@ impl Directory {
     pub(super) fn sync_parent(&self, path: &Path) -> Result<()> {
         self.disk.sync_directory(parent(path)).doing("sync", parent(path))
     }
+}
+
+/// The place of the first log that can hold transactions after `zxid`.
+pub(super) fn first_needed(logs: &[DataFile], zxid: Zxid) -> usize {
+    logs.partition_point(|log| log.zxid <= zxid).saturating_sub(1)
 }
 
 pub(super) fn refuse_strays(strays: Vec<DataFile>) -> Result<()> {

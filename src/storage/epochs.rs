@@ -11,6 +11,8 @@ const ACCEPTED: &str = "acceptedEpoch";
 const CURRENT: &str = "currentEpoch";
 const ANNOUNCED: &str = "currentEpoch.tmp";
 pub(super) const UNPROVEN: &str = "rookery.unproven";
+/// What `zkServer-initialize.sh` puts in the `initialize` file. It does not let an emptied member vote.
+const NEW_ENSEMBLE: &[u8] = b"new\n";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Epochs {
@@ -22,6 +24,8 @@ pub struct Epochs {
     pub unproven: bool,
     /// It is unproven because it had a history and lost it, so its ensemble is not new.
     pub has_lost_history: bool,
+    /// It may start a new ensemble even if `db.autocreate` is false.
+    pub may_found: bool,
 }
 
 impl Directory {
@@ -56,7 +60,12 @@ impl Directory {
     pub(super) fn check_promises(&self, mark: Option<Mark>, last: Zxid) -> Result<()> {
         let (accepted, current) = self.stored_epochs()?;
         let is_missing = |name| self.read_small(&self.snapshots.join(name)).map(|it| it.is_none());
-        let (least_accepted, least_current) = match mark {
+        // If both are behind and whole, ZooKeeper has begun another ensemble beside an old mark.
+        let is_foreign = |mark: &Mark| {
+            (1..mark.accepted_epoch).contains(&accepted)
+                && (1..mark.current_epoch).contains(&current)
+        };
+        let (least_accepted, least_current) = match mark.filter(|mark| !is_foreign(mark)) {
             Some(mark) => (mark.accepted_epoch, mark.current_epoch),
             // The history may not show an epoch that was entered.
             None if accepted > last.epoch() && is_missing(CURRENT)? && is_missing(UNPROVEN)? => {
@@ -98,12 +107,20 @@ impl Directory {
         let marker = self.snapshots.join(UNPROVEN);
         let note = self.read_small(&marker)?;
         let is_empty = stored.1 == 0 && (last == Zxid::ZERO || note.is_some());
-        let overridden = self.has_initialize_file()?;
+        let initialize = self.read_initialize_file()?;
+        let may_found = initialize.as_deref() == Some(NEW_ENSEMBLE);
+        let overridden = initialize.is_some() && !may_found;
         if is_empty && !overridden {
             let note = note.unwrap_or_default();
             self.replace(&marker, &note)?;
             let has_lost_history = !note.is_empty();
-            return Ok(Epochs { accepted: stored.0, current: 0, unproven: true, has_lost_history });
+            return Ok(Epochs {
+                accepted: stored.0,
+                current: 0,
+                unproven: true,
+                has_lost_history,
+                may_found,
+            });
         }
         // A transaction of an epoch comes after all of that epoch's initial history, so holding
         // one is as good as having synchronised with its leader.
@@ -138,8 +155,12 @@ impl Directory {
     }
 
     pub(super) fn has_initialize_file(&self) -> Result<bool> {
+        Ok(self.read_initialize_file()?.is_some())
+    }
+
+    fn read_initialize_file(&self) -> Result<Option<Vec<u8>>> {
         let [first, second] = self.initialize_files();
-        Ok(self.read_small(&first)?.or(self.read_small(&second)?).is_some())
+        Ok(self.read_small(&first)?.or(self.read_small(&second)?))
     }
 
     /// Removes what speaks only of the time before this server had a history.

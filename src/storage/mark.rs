@@ -2,7 +2,7 @@
 //!
 //! The log alone cannot tell a torn tail from damage, or show that its newest file is missing.
 
-use std::os::unix::ffi::OsStrExt;
+use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -90,19 +90,25 @@ impl Mark {
     }
 
     pub(super) fn leave_sign(directory: &Directory) -> Result<()> {
-        let (sign, place) = (Self::sign_path(directory), directory.logs.as_os_str().as_bytes());
+        let (sign, place) = (Self::sign_path(directory), place_of_logs(directory));
         let is_there = directory.read_small(&sign)?.is_some_and(|found| found == place);
-        if is_there { Ok(()) } else { directory.replace(&sign, place) }
+        if is_there { Ok(()) } else { directory.replace(&sign, &place) }
     }
 
     pub(super) fn check_never_elsewhere(directory: &Directory) -> Result<()> {
         match directory.read_small(&Self::sign_path(directory))? {
-            Some(place) if !directory.has_initialize_file()? => {
-                let place = String::from_utf8_lossy(&place);
-                let cause = format!("it is empty, and the last server kept its logs in {place:?}");
-                Err(StorageError::lost(&directory.logs, cause))
+            _ if directory.has_initialize_file()? => Ok(()),
+            Some(place) if place == place_of_logs(directory) => {
+                Err(StorageError::lost(&directory.logs, "it is empty, and it held the logs"))
             }
-            _ => Ok(()),
+            Some(place) => {
+                let place = String::from_utf8_lossy(&place);
+                let cause = format!(
+                    "it has no logs, which were in {place:?}; correct dataLogDir, or move them"
+                );
+                Err(StorageError::unusable(&directory.logs, cause))
+            }
+            None => Ok(()),
         }
     }
 
@@ -119,6 +125,10 @@ impl Mark {
         bytes.extend(crc32fast::hash(&bytes).to_be_bytes());
         bytes
     }
+}
+
+fn place_of_logs(directory: &Directory) -> Vec<u8> {
+    std::path::absolute(&directory.logs).unwrap_or_default().into_os_string().into_vec()
 }
 
 /// The log's writer reports its progress here, and another thread stores it now and then.

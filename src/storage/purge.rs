@@ -1,6 +1,6 @@
 //! Deleting the snapshots and logs that recovery no longer needs.
 
-use super::directory::{DataFile, Directory, SNAPSHOT, refuse_strays};
+use super::directory::{DataFile, Directory, SNAPSHOT, first_needed, refuse_strays};
 use super::error::{Doing, Result, StorageError};
 use super::snapshot_reader;
 use crate::config::Purge;
@@ -123,6 +123,6 @@ fn files_before<'a>(
     logs: &'a [DataFile],
     horizon: Zxid,
 ) -> impl Iterator<Item = &'a DataFile> {
-    let needed_from = logs.partition_point(|log| log.zxid <= horizon).saturating_sub(1);
+    let needed_from = first_needed(logs, horizon);
     snapshots.iter().take_while(move |file| file.zxid < horizon).chain(&logs[..needed_from])
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::directory::Directory;
 use super::disk::File;
 use super::error::Result;
+use super::mark::{Mark, Marker};
 use super::snapshot_writer::SnapshotWriter;
 use crate::jute::Trailing;
 use crate::proto::txn::{TxnBody, TxnHeader, TxnView};
@@ -58,6 +59,8 @@ impl Rebuild {
             directory.set_epochs_aside(promise.max(epoch), &aside)?;
             directory.store_current_epoch(epoch)?;
         }
+        let epochs = directory.stored_epochs().unwrap_or_default();
+        Marker::create(directory, Mark::at(database.last_zxid, epochs))?;
         directory.end_first_start()?;
         Ok(aside)
     }

@@ -65,7 +65,7 @@ pub(super) fn recover(directory: &Arc<Directory>) -> Result<(Database, Logged, M
     *directory.unbroken_from.lock() = database.last_zxid;
     let is_fallback = directory.snapshot_files()?.iter().any(|file| file.zxid > database.last_zxid);
     let mut replay = Replay::new(directory, &mut database, is_fallback);
-    let end = replay.run(Zxid(i64::MAX), mark)?;
+    let end = replay.run(Zxid::MAX, mark)?;
     let logged = replay.logged;
 
     let last = database.last_zxid;
@@ -77,6 +77,10 @@ pub(super) fn recover(directory: &Arc<Directory>) -> Result<(Database, Logged, M
 
     if directory.in_ensemble {
         directory.check_promises(any_mark, last)?;
+        if epochs.1 > 0 && !has_snapshot && logs.is_empty() {
+            let cause = "it has been in an epoch, and has no snapshot and no log";
+            return Err(StorageError::lost(&directory.snapshots, cause));
+        }
     }
     if has_snapshot && logs.is_empty() && any_mark.is_none() {
         Mark::check_never_elsewhere(directory)?;

@@ -14,8 +14,6 @@ use crate::proto::Zxid;
 use crate::proto::txn::TxnHeader;
 use crate::tree::Database;
 
-const NO_LIMIT: Zxid = Zxid(i64::MAX);
-
 /// What can be saved of a directory that no server would start from.
 pub struct Salvage {
     pub fault: StorageError,
@@ -43,9 +41,12 @@ impl Directory {
             outcome => return outcome.map(|_| None),
         };
         let aside = self.history_aside()?;
-        let source = aside.as_ref().map_or(self.clone(), |name| Arc::new(self.within(name)));
+        let source = match &aside {
+            Some(name) => Arc::new(self.files_aside(name)?),
+            None => self.clone(),
+        };
 
-        let database = source.furthest_state(NO_LIMIT)?.ok_or_else(|| {
+        let database = source.furthest_state(Zxid::MAX)?.ok_or_else(|| {
             let cause = format!("no snapshot is whole, so nothing can be saved ({fault})");
             StorageError::unusable(&source.snapshots, cause)
         })?;
@@ -67,17 +68,17 @@ impl Directory {
         Err(StorageError::unusable(&self.snapshots, cause))
     }
 
-    /// The last transaction before the first that is later than `wall_ms`.
-    pub fn last_transaction_by(&self, wall_ms: i64) -> Result<TxnHeader> {
-        let (mut last, mut next) = (None::<TxnHeader>, None);
+    /// The last transaction before the first that is later than `wall_ms`. None if none is later.
+    pub fn last_transaction_by(&self, wall_ms: i64) -> Result<Option<Zxid>> {
+        let (mut last, mut next) = (None, None);
         for log in self.log_files()? {
             self.read_log(&log, |item| {
                 match item {
                     _ if next.is_some() => {}
                     LogItem::Txn { txn, .. } if txn.header.time <= wall_ms => {
-                        last = Some(txn.header)
+                        last = Some(txn.header.zxid)
                     }
-                    LogItem::Txn { txn, .. } => next = Some(txn.header.zxid),
+                    LogItem::Txn { txn, .. } => next = Some(txn.header),
                     LogItem::Fault(_) => last = None,
                     LogItem::Torn(_) => {}
                 }
@@ -87,8 +88,20 @@ impl Directory {
                 break;
             }
         }
-        last.filter(|last| next.is_none_or(|next| next.follows(last.zxid)))
-            .ok_or_else(|| StorageError::unusable(&self.logs, "the logs do not cover that time"))
+        let cause = match (last, next) {
+            (Some(_), None) => return Ok(None),
+            (Some(last), Some(next)) if next.zxid.follows(last) => return Ok(Some(last)),
+            (_, Some(TxnHeader { zxid, time, .. })) => {
+                let time = jiff::Timestamp::from_millisecond(time).unwrap_or_default();
+                format!("the logs do not cover that time: they go on from {zxid}, at {time}")
+            }
+            (None, None) => "the logs do not cover that time".into(),
+        };
+        Err(StorageError::unusable(&self.logs, cause))
+    }
+
+    pub fn has_logs_or_mark(&self) -> Result<bool> {
+        Ok(!self.log_files()?.is_empty() || Mark::read(self)?.is_some())
     }
 
     /// How far the history is known to have gone, by the mark and the files' names.

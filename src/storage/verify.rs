@@ -84,7 +84,7 @@ impl Verifier<'_> {
         let next = self.whole.last().copied();
         self.whole.push(file.zxid);
         let mut replay = Replay::new(self.directory, &mut database, false);
-        let failure = replay.run(next.unwrap_or(Zxid(i64::MAX)), None).err();
+        let failure = replay.run(next.unwrap_or(Zxid::MAX), None).err();
         self.found.digests_compared += replay.digests_compared;
         self.found.faults.extend(replay.first_mismatch.map(Finding::from));
         // What follows the newest is for recovery to judge.

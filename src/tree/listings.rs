@@ -21,6 +21,11 @@ type Listing = (Version, Arc<[u8]>);
 pub(super) struct Listings([Mutex<Option<Listing>>; SLOTS]);
 
 impl NodeRef<'_> {
+    /// A bound that takes no walk.
+    pub fn most_listing_bytes(self) -> usize {
+        self.child_count() * (4 + self.tree.nodes.longest_name)
+    }
+
     pub fn write_child_names(self, out: &mut Vec<u8>) {
         if !CHILDREN.contains(&self.child_count()) {
             return write_list(out, self.child_names());

@@ -66,6 +66,8 @@ pub struct Nodes {
     unindexed: Option<NodeId>,
     /// For how many nodes the index was last built.
     planned: usize,
+    /// Of all that there have ever been.
+    pub longest_name: usize,
 }
 
 impl Nodes {
@@ -78,6 +80,7 @@ impl Nodes {
             hasher: RandomState::default(),
             unindexed: Some(ROOT_ID + 1),
             planned: 0,
+            longest_name: 0,
         }
     }
 
@@ -172,7 +175,7 @@ impl Nodes {
     /// A look-up waits for memory three times in turn. Taking each step for many nodes together
     /// lets those waits overlap.
     pub fn warm<'a>(&self, paths: impl Iterator<Item = &'a [u8]>) {
-        let mut hashes = SmallVec::<[u64; WARMED_AT_ONCE]>::new();
+        let mut hashes = SmallVec::<u64, WARMED_AT_ONCE>::new();
         let (mut above, mut parent) = (path::ROOT, Some(ROOT_ID));
         for (parent_path, name) in paths.take(WARMED_AT_ONCE).filter_map(path::split) {
             if parent_path != above {
@@ -181,7 +184,7 @@ impl Nodes {
             hashes.extend(parent.map(|parent| hash(&self.hasher, parent, name)));
         }
         let likely = |&hash: &u64| self.index[shard(hash)].find(hash, |_| true).copied();
-        let ids: SmallVec<[_; WARMED_AT_ONCE]> = hashes.iter().filter_map(likely).collect();
+        let ids: SmallVec<_, WARMED_AT_ONCE> = hashes.iter().filter_map(likely).collect();
         let nodes = || ids.iter().map(|&id| &self.nodes[id]);
         black_box(nodes().fold(0, |sum, node| sum ^ node.czxid.0 ^ i64::from(node.place)));
         black_box(nodes().fold(0, |sum, node| sum ^ node.blob.touch()));
@@ -252,6 +255,7 @@ impl Nodes {
 
     /// The first node is the root, and has no parent. The caller knows that the name is free.
     pub fn insert(&mut self, parent: Option<NodeId>, blob: Blob, acl: u32) -> NodeId {
+        self.longest_name = self.longest_name.max(blob.name().len());
         let id = self.nodes.insert(Node {
             czxid: Zxid::ZERO,
             mzxid: Zxid::ZERO,

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::core::Core;
 use crate::pipeline::Client;
 use crate::proto::{SessionId, SessionTimeout};
 use crate::session::Millis;
@@ -89,5 +90,55 @@ impl Clients {
 impl Attached {
     fn take_touch(&self, session: SessionId) -> Option<Touch> {
         self.client.take_heard().map(|heard| Touch { session, timeout_ms: self.timeout_ms, heard })
+    }
+}
+
+impl Core {
+    pub fn attach(&mut self, session: SessionId, client: &Arc<dyn Client>, timeout_ms: i32) {
+        self.evict(session, "another connection has taken its session");
+        self.shared.state.read().watchers.lock().clients.insert(client.id(), client.clone());
+        self.clients.attach(
+            session,
+            Attached { client: client.clone(), timeout_ms, is_held: false },
+            self.now.monotonic,
+        );
+    }
+
+    /// Closes the session's connection to this server, if it has one. The session lives on.
+    pub fn evict(&mut self, session: SessionId, why: &str) {
+        if let Some(client) = self.clients.detach(session) {
+            self.finish.close(&client, why);
+            let state = self.shared.state.read();
+            let mut watchers = state.watchers.lock();
+            watchers.clients.remove(&client.id());
+            watchers.watches.forget(client.id());
+            self.sweep_at = Some(self.now.monotonic);
+        }
+    }
+
+    /// In slices, since one connection can leave millions.
+    pub fn sweep_watches(&mut self) {
+        if self.sweep_at.is_some_and(|at| at <= self.now.monotonic) {
+            let has_more = self.shared.state.read().watchers.lock().watches.sweep();
+            self.sweep_at = has_more.then_some(self.now.monotonic + 1);
+        }
+    }
+
+    /// Keeps alive the local sessions heard from since the last call, and gives the global ones.
+    pub fn collect_touches(&mut self) -> Vec<Touch> {
+        let mut touches = self.clients.collect_touches();
+        touches.retain(|touch| {
+            self.local_sessions.touch(touch.session, touch.timeout_ms, touch.heard);
+            !self.local_sessions.contains(touch.session)
+        });
+        touches
+    }
+
+    pub fn evict_all(&mut self, why: &str) {
+        for session in self.clients.sessions() {
+            self.evict(session, why);
+        }
+        self.writers.clear();
+        self.held_until = None;
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use super::clients::{Attached, Clients, Touch};
+use super::clients::Clients;
 use super::effect::{Effect, Now, Reply, ServerId};
 use super::history::History;
 use super::links::Links;
@@ -12,14 +12,14 @@ use super::restore::Restored;
 use super::upkeep::Upkeep;
 use super::{Limits, Start};
 use crate::auth::MAX_IDENTITY_BYTES;
-use crate::config::{EnsembleConfig, Membership};
+use crate::config::EnsembleConfig;
 use crate::metrics::{self, Run, Sample};
 use crate::pipeline::finish::Finish;
 use crate::pipeline::sync::{Job, Synced};
 use crate::pipeline::{Client, Shared};
 use crate::proto::quorum::Vote;
 use crate::proto::txn::{Txn, TxnArena};
-use crate::proto::{ErrorCode, SessionId, Zxid, op};
+use crate::proto::{ErrorCode, Zxid, op};
 use crate::session::{Bucket, Expiry, Millis};
 use crate::storage::Epochs;
 use crate::tree::WARMED_AT_ONCE;
@@ -266,99 +266,5 @@ impl Core {
 
     pub fn answer(&mut self, client: &Arc<dyn Client>, error: ErrorCode) {
         self.finish.answer(&self.shared.state.read(), client, error);
-    }
-
-    pub fn attach(&mut self, session: SessionId, client: &Arc<dyn Client>, timeout_ms: i32) {
-        self.evict(session, "another connection has taken its session");
-        self.shared.state.read().watchers.lock().clients.insert(client.id(), client.clone());
-        self.clients.attach(
-            session,
-            Attached { client: client.clone(), timeout_ms, is_held: false },
-            self.now.monotonic,
-        );
-    }
-
-    /// Closes the session's connection to this server, if it has one. The session lives on.
-    pub fn evict(&mut self, session: SessionId, why: &str) {
-        if let Some(client) = self.clients.detach(session) {
-            self.finish.close(&client, why);
-            let state = self.shared.state.read();
-            let mut watchers = state.watchers.lock();
-            watchers.clients.remove(&client.id());
-            watchers.watches.forget(client.id());
-            self.sweep_at = Some(self.now.monotonic);
-        }
-    }
-
-    /// In slices, since one connection can leave millions.
-    pub fn sweep_watches(&mut self) {
-        if self.sweep_at.is_some_and(|at| at <= self.now.monotonic) {
-            let has_more = self.shared.state.read().watchers.lock().watches.sweep();
-            self.sweep_at = has_more.then_some(self.now.monotonic + 1);
-        }
-    }
-
-    /// Keeps alive the local sessions heard from since the last call, and gives the global ones.
-    pub fn collect_touches(&mut self) -> Vec<Touch> {
-        let mut touches = self.clients.collect_touches();
-        touches.retain(|touch| {
-            self.local_sessions.touch(touch.session, touch.timeout_ms, touch.heard);
-            !self.local_sessions.contains(touch.session)
-        });
-        touches
-    }
-
-    pub fn evict_all(&mut self, why: &str) {
-        for session in self.clients.sessions() {
-            self.evict(session, why);
-        }
-        self.writers.clear();
-        self.held_until = None;
-    }
-
-    /// Records a proposed configuration, or that there is none. Without `reconfigEnabled`, a
-    /// server keeps to its own files.
-    pub fn propose_members(&mut self, pending: Option<Membership>) {
-        let pending = pending.filter(|pending| pending.version > self.members.active.version);
-        if self.settings.reconfig && pending != self.members.pending {
-            tracing::debug!(
-                "The proposed members are {:?}",
-                pending.as_ref().map(Membership::to_string)
-            );
-            self.disk.push(Job::ProposeMembers(pending.clone().map(Box::new)));
-            self.members.pending = pending;
-            self.report_members();
-        }
-    }
-
-    /// Puts a committed configuration in force, if it is news. Tells whether it was.
-    pub fn activate_members(&mut self, active: Membership) -> bool {
-        let is_news = self.settings.reconfig && active.version > self.members.active.version;
-        if is_news {
-            tracing::info!("The members are now those of configuration {:x}", active.version);
-            self.disk.push(Job::ActivateMembers(Box::new(active.clone())));
-            self.members.active = active;
-            let pending = self.members.pending.take();
-            self.propose_members(pending);
-            self.report_members();
-        }
-        is_news
-    }
-
-    pub fn report_members(&mut self) {
-        let Members { active, pending, .. } = &self.members;
-        self.effects.push(Effect::Members { active: active.clone(), pending: pending.clone() });
-    }
-
-    pub fn show_members(&mut self) {
-        if !self.is_standalone() {
-            let active = &self.members.active;
-            self.finish.show_config(
-                &mut self.shared.state.write(),
-                active.to_string().as_bytes(),
-                Zxid(active.version),
-                self.now.wall,
-            );
-        }
     }
 }

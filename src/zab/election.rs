@@ -305,7 +305,7 @@ impl Election {
             // Every committed write is with someone who counts, unless the rest make a quorum.
             let is_blank = |server| server == core.id || !self.said_by(server).is_some_and(counts);
             backs_best_of_all && !core.members.is_quorum(is_blank)
-        } else if core.shared.config.storage.create_database {
+        } else if core.shared.config.storage.create_database || core.epochs.may_found {
             backs_best_of_all || is_brand_new
         } else {
             backs_best_of_all && someone_counts()
@@ -337,7 +337,7 @@ impl Election {
             } else if abstains && sees_history {
                 warn_rarely!(
                     "This server started with no history, so it helps to elect a leader only once every voter is up. \
-                     To override that, at the risk of losing writes, put a file named initialize in dataDir and restart"
+                     To override that, at the risk of losing writes, put a file named initialize in dataDir, empty, and restart"
                 );
             }
         }

@@ -1,19 +1,17 @@
 //! The servers that learn from this one: a leader's followers and observers, or the observers of
-//! a follower. This is their handshake and the broadcast to them; `catch_up` comes in between.
+//! a follower. This is their handshake; `catch_up` and then `feed` follow it.
 
 use std::collections::BTreeMap;
 
 use super::catch_up::CatchUp;
 use super::core::Core;
 use super::effect::{LinkId, Port, ServerId};
+use super::feed::proposal;
 use crate::auth::IdList;
-use crate::jute::{Jute, Malformed, Rest};
+use crate::jute::{Jute, Malformed};
 use crate::metrics::{self, Micros};
-use crate::proto::quorum::{
-    Activation, ForwardedRequest, LearnerInfo, PROTOCOL_VERSION, Packet, kind,
-};
-use crate::proto::txn::Txn;
-use crate::proto::{SessionTimeout, Zxid, op};
+use crate::proto::quorum::{ForwardedRequest, LearnerInfo, PROTOCOL_VERSION, Packet, kind};
+use crate::proto::{SessionTimeout, Zxid};
 use crate::rate_limit::warn_rarely;
 use crate::session::Millis;
 
@@ -97,8 +95,8 @@ pub struct Learners {
     /// How far the broadcast has gone.
     pub(super) proposed: Zxid,
     pub(super) committed: Zxid,
-    for_followers: Vec<u8>,
-    for_observers: Vec<u8>,
+    pub(super) for_followers: Vec<u8>,
+    pub(super) for_observers: Vec<u8>,
 }
 
 impl Learners {
@@ -309,71 +307,6 @@ impl Learners {
         }
     }
 
-    /// Sends what has been proposed and committed since the last call. `leader` is who leads
-    /// after a reconfig among those commits.
-    pub fn broadcast(&mut self, core: &mut Core, leader: ServerId) {
-        self.send_news(core, leader);
-        self.dismiss_if(core, |core, link, learner| {
-            (learner.is_streaming() && core.links.backlog(link) > core.limits.learner_backlog)
-                .then_some("it does not keep up")
-        });
-    }
-
-    fn send_news(&mut self, core: &mut Core, leader: ServerId) {
-        let history = &core.history;
-        let proposals =
-            history.span(std::mem::replace(&mut self.proposed, history.last()), history.last());
-        let commits = history
-            .span(std::mem::replace(&mut self.committed, history.committed()), history.committed());
-        let streaming = || self.by_link.iter().filter(|(_, learner)| learner.is_streaming());
-        self.for_followers.clear();
-        self.for_observers.clear();
-        let (mut to_followers, mut to_observers) = (0, 0);
-        if streaming().any(|(_, learner)| !learner.is_observer) {
-            for txn in proposals {
-                to_followers += 1;
-                proposal(txn).write(&mut self.for_followers);
-            }
-            for txn in commits.clone() {
-                to_followers += 1;
-                match txn.header().op {
-                    op::RECONFIG => write_activation(
-                        kind::COMMIT_AND_ACTIVATE,
-                        txn.zxid(),
-                        leader,
-                        &[],
-                        &mut self.for_followers,
-                    ),
-                    _ => Packet::bare(kind::COMMIT, txn.zxid()).write(&mut self.for_followers),
-                }
-            }
-        }
-        if streaming().any(|(_, learner)| learner.is_observer) {
-            for txn in commits {
-                to_observers += 1;
-                match txn.header().op {
-                    op::RECONFIG => write_activation(
-                        kind::INFORM_AND_ACTIVATE,
-                        txn.zxid(),
-                        leader,
-                        txn.bytes(),
-                        &mut self.for_observers,
-                    ),
-                    _ => Packet::with_data(kind::INFORM, txn.zxid(), txn.bytes())
-                        .write(&mut self.for_observers),
-                }
-            }
-        }
-        for (&link, learner) in streaming() {
-            let (packets, count) = if learner.is_observer {
-                (&self.for_observers, to_observers)
-            } else {
-                (&self.for_followers, to_followers)
-            };
-            core.links.write_packets(link, count, |out| out.extend_from_slice(packets));
-        }
-    }
-
     pub fn ping(&self, core: &mut Core, round: i64, with_observers: bool) {
         for (&link, learner) in &self.by_link {
             if matches!(learner.phase, Phase::UpToDate) && (with_observers || !learner.is_observer)
@@ -414,17 +347,9 @@ impl Learners {
     }
 }
 
-fn proposal(txn: &Txn) -> Packet<'_> {
-    Packet::with_data(kind::PROPOSAL, txn.zxid(), txn.bytes())
-}
-
 /// Learners echo the zxid field, so it can carry the number of a round.
 fn ping(core: &mut Core, link: LinkId, round: i64) {
     core.links.send(link, Packet::bare(kind::PING, Zxid(round)));
-}
-
-fn write_activation(kind: i32, zxid: Zxid, leader: ServerId, txn: &[u8], out: &mut Vec<u8>) {
-    Packet::with_data(kind, zxid, &Activation { leader, txn: Rest(txn) }.to_bytes()).write(out);
 }
 
 /// Uncommitted proposals go after NEWLEADER: some Java releases abandon the sync otherwise.

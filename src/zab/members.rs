@@ -2,8 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use super::effect::ServerId;
+use super::core::Core;
+use super::effect::{Effect, ServerId};
 use crate::config::{Config, Member, Membership};
+use crate::pipeline::sync::Job;
+use crate::proto::Zxid;
 
 pub struct Members {
     pub active: Membership,
@@ -83,5 +86,53 @@ impl Members {
     /// A server that is not a member follows without a vote, ready to be added.
     pub fn is_observer(&self, id: ServerId) -> bool {
         self.active.member(id).is_some_and(|member| member.observer)
+    }
+}
+
+impl Core {
+    /// Records a proposed configuration, or that there is none. Without `reconfigEnabled`, a
+    /// server keeps to its own files.
+    pub fn propose_members(&mut self, pending: Option<Membership>) {
+        let pending = pending.filter(|pending| pending.version > self.members.active.version);
+        if self.settings.reconfig && pending != self.members.pending {
+            tracing::debug!(
+                "The proposed members are {:?}",
+                pending.as_ref().map(Membership::to_string)
+            );
+            self.disk.push(Job::ProposeMembers(pending.clone().map(Box::new)));
+            self.members.pending = pending;
+            self.report_members();
+        }
+    }
+
+    /// Puts a committed configuration in force, if it is news. Tells whether it was.
+    pub fn activate_members(&mut self, active: Membership) -> bool {
+        let is_news = self.settings.reconfig && active.version > self.members.active.version;
+        if is_news {
+            tracing::info!("The members are now those of configuration {:x}", active.version);
+            self.disk.push(Job::ActivateMembers(Box::new(active.clone())));
+            self.members.active = active;
+            let pending = self.members.pending.take();
+            self.propose_members(pending);
+            self.report_members();
+        }
+        is_news
+    }
+
+    pub fn report_members(&mut self) {
+        let Members { active, pending, .. } = &self.members;
+        self.effects.push(Effect::Members { active: active.clone(), pending: pending.clone() });
+    }
+
+    pub fn show_members(&mut self) {
+        if !self.is_standalone() {
+            let active = &self.members.active;
+            self.finish.show_config(
+                &mut self.shared.state.write(),
+                active.to_string().as_bytes(),
+                Zxid(active.version),
+                self.now.wall,
+            );
+        }
     }
 }

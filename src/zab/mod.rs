@@ -10,6 +10,8 @@ mod clients;
 mod core;
 mod effect;
 mod election;
+mod feed;
+mod from_learners;
 mod history;
 mod holding;
 mod leader;
@@ -21,6 +23,7 @@ mod report;
 mod requests;
 mod restore;
 mod roles;
+mod sessions;
 mod upkeep;
 
 use std::path::PathBuf;

@@ -280,8 +280,13 @@ fn a_failed_multi_has_a_result_for_each_operation() {
     let server = Server::started(&[]);
     let reply =
         server.connect().call(&multi(op::MULTI, [set("/", b""), delete("/no"), set("/", b"")]));
-    let codes: Vec<_> =
-        reply.body.chunks_exact(13).map(|part| i32::decode(&part[9..]).unwrap()).collect();
+    let codes: Vec<_> = reply
+        .body
+        .as_chunks::<13>()
+        .0
+        .iter()
+        .map(|part| i32::decode(&part[9..]).unwrap())
+        .collect();
     assert_eq!((reply.error, codes), (ErrorCode::OK, vec![0, -101, -2]));
 }
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use fastrand::Rng;
 use rookery::config::{Compression, Config};
 use rookery::proto::{Zxid, op};
-use rookery::storage::{Directory, Rebuild, Recovered, SnapshotWriter};
+use rookery::storage::{Directory, Disk, Rebuild, Recovered, SnapshotWriter};
 
 use crate::support::disk::{HARMS, Harm, SimDisk};
 use crate::support::ledger::*;
@@ -177,8 +177,7 @@ fn the_loss_of_a_whole_directory_is_noticed() {
         let (ledger, _) = history(config, Compression::None);
         for lost in ["/log", "/data"] {
             let disk = ledger.disk.copy();
-            let paths = disk.paths().into_iter().filter(|path| path.starts_with(lost));
-            paths.for_each(|path| disk.harm(&path, Harm::Remove, 0));
+            disk.unmount(lost.as_ref());
             match open(&disk, &ledger.shared.config) {
                 Ok((_, recovered)) => assert!(recovered.epochs.has_lost_history, "{lost}"),
                 Err(error) => {
@@ -214,5 +213,47 @@ fn a_crash_at_any_step_of_setting_aside_or_repairing_loses_nothing_more() {
                 break;
             }
         }
+    }
+}
+
+#[test]
+fn a_wrong_log_directory_is_refused_and_an_unmounted_one_can_be_put_right() {
+    let (ledger, _) = history(member_config(), Compression::None);
+    let (disk, mut mistyped) = (&ledger.disk, ledger.shared.config.clone());
+    mistyped.storage.log_dir = "/lgo".into();
+    assert!(open(disk, &mistyped).is_err_and(|error| error.to_string().contains("dataLogDir")));
+
+    let logs: Vec<_> = disk.paths().into_iter().filter(|path| path.starts_with("/log")).collect();
+    let contents: Vec<_> = logs.iter().map(|path| disk.contents(path)).collect();
+    disk.unmount("/log".as_ref());
+    assert!(open(disk, &ledger.shared.config).unwrap().1.epochs.has_lost_history);
+    disk.unmount("/log".as_ref());
+    disk.create_directory("/log/version-2".as_ref()).unwrap();
+    logs.iter().zip(contents).for_each(|(path, saved)| disk.tamper(path, |bytes| *bytes = saved));
+    assert!(open(disk, &ledger.shared.config).unwrap().1.epochs.has_lost_history);
+    assert_eq!(repair(disk, &ledger).unwrap(), Some(ledger.last_zxid));
+}
+
+#[test]
+fn epoch_files_alone_are_no_history_and_an_old_mark_condemns_no_new_ensemble() {
+    let (ledger, _) = history(member_config(), Compression::None);
+    let disk = ledger.disk.copy();
+    let data = disk.paths().into_iter().filter(|path| !kind_of(path).ends_with("Epoch"));
+    data.for_each(|path| disk.harm(&path, Harm::Remove, 0));
+    assert!(open(&disk, &ledger.shared.config).unwrap().1.epochs.has_lost_history);
+
+    for name in ["acceptedEpoch", "currentEpoch"] {
+        ledger.disk.tamper(&Path::new("/data/version-2").join(name), |bytes| *bytes = b"4".into());
+    }
+    assert!(is_whole(&ledger, &open(&ledger.disk, &ledger.shared.config).unwrap().1));
+}
+
+#[test]
+fn the_scripts_initialize_file_does_not_prove_an_emptied_member() {
+    for (text, unproven) in [("new\n", true), ("", false)] {
+        let disk = SimDisk::default();
+        disk.tamper("/data/initialize".as_ref(), |bytes| bytes.extend(text.bytes()));
+        let epochs = open(&disk, &member_config()).unwrap().1.epochs;
+        assert_eq!((epochs.unproven, epochs.may_found), (unproven, unproven));
     }
 }

@@ -85,6 +85,20 @@ fn many_clients_that_never_read_huge_replies_are_closed() {
 }
 
 #[test]
+fn replies_that_grow_while_they_wait_count_too() {
+    let server = capped(&[]);
+    beside_a_bystander(&server, 600, || {
+        let mut greedy: Vec<_> = (0..30).map(|_| server.connect()).collect();
+        for (number, client) in greedy.iter_mut().enumerate() {
+            let path = format!("/x{number}");
+            let write = create(&path, &[1; 10_000], PERSISTENT).frame(1);
+            client.send(&[write, multi(op::MULTI_READ, vec![get(&path); 4000]).frame(2)].concat());
+        }
+        wait_for_log(&server, SHORT_OF_BUFFERS);
+    });
+}
+
+#[test]
 fn many_clients_that_read_huge_replies_take_turns() {
     let server = capped(&[]);
     beside_a_bystander(&server, 600, || {
@@ -106,6 +120,14 @@ fn a_reply_above_the_limit_is_refused_before_it_is_made() {
     let reply = server.connect().call(&multi(op::MULTI_READ, vec![get("/big"); 1000]));
     assert_eq!(reply.error, ErrorCode::MARSHALLING);
     assert!(server.resident_bytes() < 60 * MIB, "{}", server.resident_bytes());
+
+    let mut client = server.connect();
+    for number in 0..70 {
+        client.call(&create(&format!("/big/{number}{}", "x".repeat(1_000_000)), b"", PERSISTENT));
+    }
+    let before = server.resident_bytes();
+    assert_eq!(client.call(&read(op::GET_CHILDREN, "/big", false)).error, ErrorCode::MARSHALLING);
+    assert!(server.resident_bytes() < before + 20 * MIB);
 }
 
 #[test]
@@ -143,9 +165,9 @@ fn watchers_that_never_read_are_closed() {
         let (mut writer, path) = (server.connect(), format!("/{}", "x".repeat(100_000)));
         writer.call(&create(&path, b"", PERSISTENT));
         let watch = Call::new(op::ADD_WATCH, WatchRequest { path: Some(path.as_bytes()), kind: 0 });
-        let mut deaf: Vec<_> = (0..50).map(|_| server.connect()).collect();
+        let mut deaf: Vec<_> = (0..500).map(|_| server.connect()).collect();
         deaf.iter_mut().for_each(|client| drop(client.call(&watch)));
-        // Five gigabytes of events.
+        // Fifty gigabytes of events.
         (0..1000).for_each(|_| assert_eq!(writer.call(&set(&path, b"")).error, ErrorCode::OK));
         wait_for_log(&server, "does not read");
     });

@@ -92,7 +92,7 @@ class Daemon:
     def answers(self, target: str) -> bool:
         try:
             self.request(target)
-        except (OSError, RefusedError):
+        except OSError, RefusedError:
             return False
         return True
 

@@ -27,17 +27,20 @@ def write_properties(file: Path, properties: dict[str, object]) -> Path:
 
 
 class Driver:
-    def __init__(self, owner: Application, name: str, jars: Path, main: str) -> None:
+    def __init__(
+        self, owner: Application, name: str, jars: Path, main: str, on_java_17: bool = False
+    ) -> None:
         self.daemon = owner.add_daemon(name)
         self._owner = owner
         self._main = main
+        self._on_java_17 = on_java_17
         self._class_path = software.compiled(
-            jars, SOURCES / f"{main}.java", SOURCES / "Driver.java"
+            jars, SOURCES / f"{main}.java", SOURCES / "Driver.java", on_java_17=on_java_17
         )
 
     def launch(self, *arguments: str, flags: tuple[str, ...] = JVM_FLAGS) -> None:
         """Configuration files in the daemon's directory are on its class path."""
-        java = software.jvm(f"{self.daemon.directory}:{self._class_path}", flags)
+        java = software.jvm(f"{self.daemon.directory}:{self._class_path}", flags, self._on_java_17)
         self.daemon.command = [*java, self._main, str(self.daemon.port), *arguments]
         self.daemon.launch()
 

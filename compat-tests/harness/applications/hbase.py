@@ -46,7 +46,8 @@ def write_site(directory: Path, settings: Settings) -> None:
 
 
 def java(site_directory: Path) -> list[str]:
-    return software.jvm(f"{site_directory}:{jars('hbase')}/*", FLAGS)
+    # The newest Java that HBase 2.6 supports.
+    return software.jvm(f"{site_directory}:{jars('hbase')}/*", FLAGS, on_java_17=True)
 
 
 class HBase(Application):
@@ -59,7 +60,7 @@ class HBase(Application):
         }
         self.masters = [self._add("master", "HMaster", n) for n in (1, 2)]
         self.region_servers = [self._add("regionserver", "HRegionServer", n) for n in (1, 2)]
-        self.client = Driver(self, "client", jars("hbase"), "HBaseDriver")
+        self.client = Driver(self, "client", jars("hbase"), "HBaseDriver", on_java_17=True)
         self._configure(self.client.daemon, {})
 
     def _add(self, role: str, main: str, number: int) -> Daemon:

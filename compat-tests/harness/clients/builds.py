@@ -36,7 +36,13 @@ def _java(release: str) -> list[str]:
 
 def _c() -> list[str]:
     software.require("/usr/include/zookeeper/zookeeper.h", "libzookeeper-mt-dev")
-    command = [software.require("gcc", "gcc"), "-Wall", "-Wextra", "-Wno-unused-parameter"]
+    command = [
+        software.require("gcc", "gcc"),
+        "-std=gnu23",
+        "-Wall",
+        "-Wextra",
+        "-Wno-unused-parameter",
+    ]
     command += ["-Werror", "-o", "puppet", "puppet.c", "-lzookeeper_mt"]
     return [f"{_build('c', *command)}/puppet"]
 

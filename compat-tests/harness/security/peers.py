@@ -44,7 +44,7 @@ def ports_that_answer(
         try:
             with tls.dial(port, secured_by) as stream:
                 return converse(stream)
-        except (ssl.SSLError, ConnectionError):
+        except ssl.SSLError, ConnectionError:
             return False
 
     ports = {"election": (leader.election_port, votes), "quorum": (leader.quorum_port, leads)}

@@ -60,7 +60,7 @@ def negotiate(port: int, secured_by: ssl.SSLContext) -> tuple[str | None, str] |
             # Under TLS 1.3 a client hears of its refusal only when it reads.
             stream.sendall(b"ruok")
             return (protocol, suite[0]) if suite and stream.recv(4) == b"imok" else None
-    except (ssl.SSLError, ConnectionError):
+    except ssl.SSLError, ConnectionError:
         return None
 
 

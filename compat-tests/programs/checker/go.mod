@@ -1,5 +1,5 @@
 module rookery/checker
 
-go 1.19
+go 1.27
 
 require github.com/anishathalye/porcupine v1.3.1

@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from harness import zkcli
+from harness import offline, zkcli
 from harness.client import Client
 from harness.ports import HOST
 from harness.requests import create
@@ -145,3 +145,11 @@ def test_a_listing_and_a_batch_beyond_the_largest_request(shared_server):
         assert cli(shared_server.address, "ls", "-R", "/wide").stdout.split()[-1500:] == paths
         assert cli(shared_server.address, "deleteall", "/wide")[::2] == (0, "")
         assert not client.exists("/wide")
+
+
+def test_the_old_form_of_delete_checks_its_version(shared_server):
+    def status(*words):
+        return offline.run("cli", "-server", shared_server.address, *words).returncode
+
+    assert status("create", "/versioned") == 0
+    assert [status("delete", "/versioned", version) for version in (7, "x", 0)] == [1, 1, 0]

@@ -104,7 +104,7 @@ def test_the_exit_status_of_every_command(new_server, subject, name):
     commands = [line for line in script(name) if not line.startswith(left_out)]
     settings = {"maxSessionTimeout": 3_600_000}
     servers = [new_server(subject, settings, PROPERTIES).start() for _ in PROGRAMS]
-    assert_same(*map(one_at_a_time, servers, PROGRAMS, [commands] * 2))
+    assert_same(*map(one_at_a_time, servers, PROGRAMS, [commands] * 2, strict=True))
 
 
 def test_reconfig(new_cluster, any_server, open_shell, tmp_path):

@@ -45,10 +45,10 @@ def everything(site, **how):
 
 
 def test_a_stranger_gets_statistics_but_no_path_client_or_secret(served):
-    _, site, client = served
+    server, site, client = served
     trusted = everything(site)
     address = site.command("cons")["connections"][0]["remote_socket_address"]
-    for secret in ["classified", address, str(client.session.session_id)]:
+    for secret in ["classified", address, str(client.session.session_id), str(server.data_dir)]:
         assert secret in trusted
         assert secret not in everything(site, source=web.STRANGER)
     assert "hush" not in trusted

@@ -8,6 +8,7 @@ from harness.identities import digest_acl, login
 from harness.replicas import assert_agree, session, write_through
 from harness.requests import Flags, create, set_acl
 from harness.server import ZooKeeper
+from harness.waiting import wait_until
 
 ACL = [digest_acl("owner:secret")]
 
@@ -32,8 +33,9 @@ def test_from_a_backup(new_cluster, subject, tmp_path, source):
 
     for server in ensemble.servers:
         server.kill()
-        server.wipe()
-    offline.report("restore", tmp_path / "backup", first.config_file)
+    others[0].wipe()
+    for server in ensemble.servers:
+        offline.report("restore", tmp_path / "backup", server.config_file, "--replace")
     nodes = assert_agree(ensemble.start().servers)
     assert nodes["/guarded"].acl == ACL and not nodes.keys() & {later, "/lock"}
     with Client(others[0], owner.session, last_zxid=seen) as returning:
@@ -47,9 +49,18 @@ def test_from_one_surviving_member(new_cluster, subject):
     survivor, *lost = ensemble.servers
     fill(survivor)
     before = assert_agree(ensemble.servers, same_view=False)
-    for server in lost:
+    for server in ensemble.servers:
         server.kill()
+    for server in lost:
         server.wipe()
+        server.configure({"db.autocreate": "false"})
+        server.launch()
+    for server in lost:
+        wait_until(lambda server=server: "Cannot reach" in server.latest_log(), "an election")
+    assert [server.mode() for server in lost] == [None, None]
+    survivor.start()
+    for server in lost:
+        server.wait_for_mode("follower")
     assert assert_agree(ensemble.start().servers, same_view=False) == before
     write_through(*ensemble.servers)
 

@@ -11,7 +11,7 @@ use serde::Serialize;
 
 use super::download;
 use super::output::{self, Format, Printable};
-use super::place::{self, Place};
+use super::place;
 use crate::config::Config;
 use crate::proto::Zxid;
 use crate::storage::{Directory, OsDisk, Rebuild, Snapshot};
@@ -36,8 +36,8 @@ pub struct Options {
 #[derive(Serialize)]
 struct Report {
     backup: String,
-    earliest: String,
-    zxid: String,
+    earliest: Zxid,
+    zxid: Zxid,
     nodes: usize,
     digest: String,
     bytes: u64,
@@ -61,8 +61,8 @@ pub fn run(Options { source, backup, depth, download, format }: Options) -> Resu
         ensure!(identity(&found) == expected, "the copy reads back differently");
         Ok(Report {
             backup: backup.display().to_string(),
-            earliest: earliest.to_string(),
-            zxid: expected.0.to_string(),
+            earliest,
+            zxid: expected.0,
             nodes,
             digest: format!("{:#x}", expected.1),
             bytes,
@@ -100,7 +100,7 @@ fn take(
         copy.store_alone(&database)?;
         return Ok((database.last_zxid, database));
     }
-    let directory = output::with_progress(place::frozen_history(&Place::of(source).config()?)?);
+    let directory = output::with_progress(place::source(source)?);
     let latest = directory.latest_state()?;
     let claimed = claim(backup)?;
     Ok((directory.copy_history(&latest, depth, claimed.directory())?, latest))

@@ -25,11 +25,6 @@ pub struct Place {
 }
 
 impl Place {
-    /// `source` is a configuration file, or a directory that holds logs and snapshots.
-    pub fn of(source: &Path) -> Self {
-        Self { source: source.to_owned(), log_dir: None, defines: Vec::new() }
-    }
-
     /// Creates directories that were named and are missing. A name with an extension is a file's.
     pub fn create(&self) -> Result<()> {
         let named = Some(&self.source).filter(|path| path.extension().is_none());
@@ -93,6 +88,18 @@ pub fn has_history(directory: &Directory) -> Result<bool> {
 pub fn frozen_history(config: &Config) -> Result<Directory> {
     let (directory, name) = (frozen(config), config.storage.data_dir.display());
     ensure!(has_history(&directory)?, "{name} holds no snapshot and no log");
+    Ok(directory)
+}
+
+/// The history to copy from: that of a configuration file, or of a directory that has all of it.
+pub fn source(path: &Path) -> Result<Directory> {
+    let config = Place { source: path.to_owned(), log_dir: None, defines: Vec::new() }.config()?;
+    let (directory, name) = (frozen_history(&config)?, config.storage.data_dir.display());
+    ensure!(!directory.is_unproven()?, "{name} is that of a member with no history; use another");
+    ensure!(
+        config.file.is_some() || directory.has_logs_or_mark()?,
+        "{name} has no logs; if there is a dataLogDir, name the server's zoo.cfg instead"
+    );
     Ok(directory)
 }
 

@@ -6,7 +6,7 @@ use tokio::net::TcpListener;
 
 use crate::config::{AdminConfig, Config, Endpoint};
 use crate::net::listen;
-use crate::server::ServerError;
+use crate::server::{ADMIN, ServerError, Service, peer_endpoints};
 
 /// Holds the ports until it is dropped, so that two settings for one port collide.
 #[derive(Default)]
@@ -25,7 +25,7 @@ impl Ports {
 
     pub async fn try_http(&mut self, config: &AdminConfig) -> Result<(), ServerError> {
         if let Some(endpoint) = &config.listen {
-            match self.try_one("the AdminServer", endpoint).await {
+            match self.try_one(ADMIN, endpoint).await {
                 Err(error) if !config.is_port_chosen => {
                     self.warnings.push(format!("{error}; it would go on without"));
                 }
@@ -40,18 +40,14 @@ impl Ports {
     pub async fn try_peers(&mut self, config: &Config) -> Result<(), ServerError> {
         let Some(ensemble) = &config.ensemble else { return Ok(()) };
         let Some(own) = ensemble.membership.member(config.server_id) else { return Ok(()) };
-        let bound = |Endpoint { host, port }| {
-            Endpoint::new(if ensemble.listen_on_all_ips { "0.0.0.0" } else { &host }, port)
-        };
-        let mut failures = Vec::new();
-        for endpoint in own.election_endpoints() {
-            failures.extend(self.try_one("votes", &bound(endpoint)).await.err());
+        let (mut failures, mut can_vote) = (Vec::new(), false);
+        for (service, endpoint) in peer_endpoints(own, ensemble) {
+            let tried = self.try_one(service.name(), &endpoint).await;
+            can_vote |= service == Service::Votes && tried.is_ok();
+            failures.extend(tried.err());
         }
-        if failures.len() == own.addresses.len() && ensemble.bind_retries > 0 {
+        if !can_vote && ensemble.bind_retries > 0 {
             return Err(failures.remove(0));
-        }
-        for endpoint in own.quorum_endpoints().into_iter().filter(|_| !own.observer) {
-            failures.extend(self.try_one("followers", &bound(endpoint)).await.err());
         }
         self.warnings
             .extend(failures.iter().map(|failure| format!("{failure}; it would keep trying")));

@@ -34,12 +34,12 @@ struct Report {
 #[derive(Serialize)]
 struct Repair {
     fault: Finding,
-    kept_through: String,
+    kept_through: Zxid,
     nodes: usize,
     /// The tree also holds parts of the transactions up to this one.
-    inexact_until: Option<String>,
+    inexact_until: Option<Zxid>,
     /// The last transaction that is known to have been stored, if that is a later one.
-    lost_through: Option<String>,
+    lost_through: Option<Zxid>,
     /// Of the lost transactions, those that can still be read, and the first of them.
     readable: u64,
     listed: Vec<String>,
@@ -48,7 +48,7 @@ struct Repair {
     repairs_itself: bool,
     /// Once it is applied: the subdirectory that holds the old files, and the zxid to go on from.
     originals: Option<String>,
-    goes_on_from: Option<String>,
+    goes_on_from: Option<Zxid>,
 }
 
 pub fn run(Options { place, apply, format }: Options) -> Result<ExitCode> {
@@ -74,7 +74,7 @@ pub fn run(Options { place, apply, format }: Options) -> Result<ExitCode> {
         }
         let aside = rebuild.finish(database)?;
         repair.originals = salvage.aside.take().or(Some(aside));
-        repair.goes_on_from = Some(database.last_zxid.to_string());
+        repair.goes_on_from = Some(database.last_zxid);
     }
     drop(salvage);
     output::report(format, &Report { repair: Some(repair) })?;
@@ -103,10 +103,10 @@ impl Repair {
             });
             scanned.or_else(|error| if error.is_damage() { Ok(()) } else { Err(error) })?;
         }
-        let if_later = |zxid: Zxid| (zxid > kept).then(|| zxid.to_string());
+        let if_later = |zxid: Zxid| (zxid > kept).then_some(zxid);
         let repair = Self {
             fault: fault.into(),
-            kept_through: kept.to_string(),
+            kept_through: kept,
             nodes: database.tree.node_count(),
             inexact_until: if_later(database.fuzzy_until),
             lost_through: if_later(highest),

@@ -37,8 +37,8 @@ pub struct Options {
 
 #[derive(Serialize)]
 struct Report {
-    as_of: String,
-    goes_on_from: String,
+    as_of: Zxid,
+    goes_on_from: Zxid,
     nodes: usize,
     ended_sessions: usize,
     originals: Option<String>,
@@ -62,11 +62,14 @@ pub fn run(options: Options) -> Result<ExitCode> {
     let replaces = place::has_history(rebuild.directory())?;
     let name = config.storage.data_dir.display();
     ensure!(options.replace || !replaces, "{name} holds data; --replace sets that aside");
+    if rebuild.directory().has_peers() {
+        warnings.push("this state replaces the other members' at the next election; stop and restore them too");
+    }
     rebuild.branch(&mut database, highest)?;
     let aside = rebuild.finish(&database)?;
     let report = Report {
-        as_of: as_of.to_string(),
-        goes_on_from: database.last_zxid.to_string(),
+        as_of,
+        goes_on_from: database.last_zxid,
         nodes: database.tree.node_count(),
         ended_sessions,
         originals: replaces.then_some(aside),
@@ -91,12 +94,14 @@ impl Options {
             }
             return Ok((database, file.zxid));
         }
-        let config = Place::of(&self.backup).config()?;
-        let directory = output::with_progress(place::frozen_history(&config)?);
+        let directory = output::with_progress(place::source(&self.backup)?);
         let by_time = self.time.map(|time| directory.last_transaction_by(time.as_millisecond()));
-        let database = match self.zxid.or(by_time.transpose()?.map(|header| header.zxid)) {
+        let database = match self.zxid.or(by_time.transpose()?.flatten()) {
             Some(zxid) => directory.state_at(zxid)?,
-            None => directory.latest_state()?,
+            None => {
+                warnings.extend(self.time.map(|_| "the history ends before that time"));
+                directory.latest_state()?
+            }
         };
         if database.fuzzy_until > database.last_zxid {
             warnings.push("the newest snapshot is ahead of the log, and may hold half a multi");

@@ -9,6 +9,7 @@ use serde::Serialize;
 use super::output::{self, Format, Printable};
 use super::overheard::overhear;
 use super::place::{self, Place};
+use crate::proto::Zxid;
 use crate::storage::{Directory, Finding, Recovered, Storage, StorageError, Verification};
 
 #[derive(clap::Args)]
@@ -30,7 +31,7 @@ pub struct Examination {
 
 #[derive(Serialize)]
 struct Recovery {
-    zxid: String,
+    zxid: Zxid,
     nodes: usize,
     sessions: usize,
     digest: String,
@@ -80,7 +81,7 @@ impl Examination {
 impl From<Recovered> for Recovery {
     fn from(Recovered { database, epochs, since_snapshot }: Recovered) -> Self {
         Self {
-            zxid: database.last_zxid.to_string(),
+            zxid: database.last_zxid,
             nodes: database.tree.node_count(),
             sessions: database.sessions.len(),
             digest: format!("{:#x}", database.tree.digest()),

@@ -170,9 +170,12 @@ pub fn set(job: &mut Job) -> Outcome {
 
 pub fn delete(job: &mut Job) -> Outcome {
     let [path] = job.arguments.required()?;
-    if job.arguments.operands.len() > 1 {
-        // zkCli then ignores that version.
+    let mut version = job.arguments.version()?;
+    if let Some(old_form) = job.arguments.operands.get(1) {
+        // zkCli ignores it, and so deletes what its user meant to guard.
+        version =
+            old_form.parse().map_err(|_| Failure::new(format!("{old_form:?} is no version")))?;
         job.deprecate("delete path [version]", "delete [-v version] path");
     }
-    Ok(job.session.delete(path, job.arguments.version()?).wait()?)
+    Ok(job.session.delete(path, version).wait()?)
 }

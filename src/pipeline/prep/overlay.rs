@@ -15,7 +15,7 @@ use crate::tree::{Acl, Tree, digest};
 const SWEEP_FLOOR: usize = 256;
 
 /// Most paths need no allocation.
-pub type Path = SmallVec<[u8; 56]>;
+pub type Path = SmallVec<u8, 56>;
 
 /// All that checking a write and computing a digest need of a node.
 #[derive(Clone)]
@@ -141,8 +141,8 @@ impl Overlay {
     fn put(&mut self, path: &[u8], node: Option<Future>) {
         self.digest = self.digest.wrapping_add(node.as_ref().map_or(0, |node| share(path, node)));
         let entry = Entry { zxid: self.zxid, node };
-        let old = self.entries.insert(Path::from_slice(path), entry);
-        self.undo.push((Path::from_slice(path), old));
+        let old = self.entries.insert(path.into(), entry);
+        self.undo.push((path.into(), old));
     }
 }
 

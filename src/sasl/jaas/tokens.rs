@@ -63,6 +63,8 @@ fn token(input: &str, is_value: bool) -> IResult<&str, Token> {
     let word =
         take_while1(|c: char| c.is_ascii_alphanumeric() || "$_-*.".contains(c) || c > '\u{9f}');
     let cut_by_slash = (satisfy(|c| is_value && c == '/'), not(one_of("/*")));
+    // Pasted from a web page, these would silently become part of a password.
+    let word = preceded(not(one_of("“”„‘’")), word);
     let bare = terminated(word, not(cut_by_slash)).map(str::to_owned);
     alt((alt((quoted, bare)).map(Token::Text), anychar.map(Token::Mark))).parse(input)
 }

@@ -70,7 +70,7 @@ fn stored_by(core: &Core, learners: &Learners, id: ServerId) -> Zxid {
 }
 
 fn quorum_zxid(core: &Core, learners: &Learners, members: &Membership) -> Zxid {
-    let stored: SmallVec<[_; 8]> =
+    let stored: SmallVec<_, 8> =
         members.voters().map(|id| (id, stored_by(core, learners, id))).collect();
     let has_quorum = |&zxid: &Zxid| {
         members.is_quorum(|id| stored.iter().any(|&(voter, has)| voter == id && has >= zxid))

@@ -21,6 +21,19 @@ impl Learner {
                     kind::sync_name(packet.kind),
                     packet.zxid
                 );
+                let last = core.history.last();
+                // It has yet to commit what we have, and soon will. Or it is not the one who made it.
+                if packet.kind != kind::DIFF
+                    && packet.zxid < last
+                    && last.epoch() == core.epochs.accepted
+                    && last.counter() > 0
+                {
+                    return Leave::because(format!(
+                        "the leader would cut its own epoch back from {last} to {}. If that goes on, \
+                         the others have begun a new ensemble: stop and empty them, and start this server first",
+                        packet.zxid
+                    ));
+                }
                 if packet.kind != kind::DIFF {
                     // Watches could not fire for what changes.
                     core.evict_all("this server's history is being replaced");

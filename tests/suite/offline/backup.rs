@@ -67,7 +67,19 @@ fn a_restore_gives_the_state_at_any_zxid_or_time_that_the_backup_covers() {
     // A backup that has lost its tail does not pass for a shorter one.
     let log = scratch.path("copy/version-2/log.3d");
     fs::write(&log, &fs::read(&log).unwrap()[..1000]).unwrap();
+    for choice in ["", " --time 2040-01-01T00:00:00Z"] {
+        assert_eq!(scratch.run(&format!("restore copy short{choice}")).status, 1);
+    }
     assert!(scratch.run("restore copy short").errors.contains("log.3d"));
+}
+
+#[test]
+fn no_backup_is_made_without_the_logs_or_of_an_unproven_member() {
+    let scratch = Scratch::copy_of("3.9");
+    fs::write(scratch.file("rookery.unproven"), "").unwrap();
+    assert!(scratch.run("backup . copy").errors.contains("no history"));
+    ["rookery.unproven", "log.1", "log.20", "log.2e"].iter().for_each(|name| scratch.remove(name));
+    assert!(scratch.run("backup . copy").errors.contains("dataLogDir"));
 }
 
 #[test]

@@ -182,6 +182,8 @@ impl World {
         }
         self.crash(victim, None);
         let disk = self.nodes[victim as usize].disk.clone();
+        // A failure that was meant for the server must not strike the harm.
+        disk.kill();
         let paths = disk.live_paths();
         let named = |name: &str| paths.iter().find(|path| path.ends_with(name));
         let text = |name| named(name).map(|path| disk.contents(path)).unwrap_or_default();

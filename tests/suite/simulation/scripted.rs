@@ -310,3 +310,15 @@ fn a_follower_applies_the_version_that_a_leader_has_wrapped_to_minus_one() {
     let txn = TxnArena::default().decode(&[header.to_bytes(), body.to_bytes()].concat()).unwrap();
     assert_eq!(Lone::holding(&[txn]).dump()["/zookeeper"].2.version, -1);
 }
+
+#[test]
+fn a_survivor_is_not_cut_back_by_a_new_ensemble_in_the_same_epoch() {
+    let (_, txns) = history();
+    for kind in [TRUNC, SNAP] {
+        let mut lone = Lone::holding(&txns);
+        lone.restart();
+        lone.follow(1);
+        lone.hear(&[bare(kind, txns[1].zxid()), new_leader(1), up_to_date()].concat());
+        assert_eq!((lone.mode(), lone.last_on_disk()), (None, txns[5].zxid()));
+    }
+}

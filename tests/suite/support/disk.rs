@@ -157,6 +157,12 @@ impl SimDisk {
         self.contents(path).iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1)
     }
 
+    pub fn unmount(&self, directory: &Path) {
+        let paths = self.paths().into_iter().filter(|path| path.starts_with(directory));
+        paths.for_each(|path| self.harm(&path, Harm::Remove, 0));
+        self.0.lock().directories.retain(|path| !path.starts_with(directory));
+    }
+
     pub fn harm(&self, path: &Path, harm: Harm, at: usize) {
         match harm {
             Harm::Flip => self.tamper(path, |bytes| bytes[at] ^= 0x10),

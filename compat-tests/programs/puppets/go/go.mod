@@ -1,5 +1,5 @@
 module rookery/puppet
 
-go 1.19
+go 1.27
 
 require github.com/go-zookeeper/zk v1.0.4

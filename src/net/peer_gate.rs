@@ -1,4 +1,4 @@
-//! What stands before each port: TLS, and SASL logins.
+//! What stands between two members: TLS, and their SASL login.
 
 use std::io;
 use std::sync::Arc;
@@ -9,167 +9,12 @@ use parking_lot::Mutex;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
+use super::gates::{SecurityError, Tls};
 use super::handshakes::Handshakes;
 use super::socket;
-use crate::config::{AdminConfig, Config, Endpoint, EnsembleConfig, Membership, PeerLogin, TlsUse};
-use crate::metrics::{self, Count};
-use crate::sasl::{
-    self, AuthPacket, ClientLogins, Exchange, Outcome, PeerAcceptor, PeerDialler, SaslError, Turn,
-};
-use crate::tls::{Context, Stream, TlsError};
-
-const RELOAD_INTERVAL: Duration = Duration::from_secs(2);
-
-#[derive(Debug, thiserror::Error)]
-pub enum SecurityError {
-    #[error("the TLS settings under {prefix} cannot be used: {cause}")]
-    Tls { prefix: &'static str, cause: TlsError },
-    #[error(transparent)]
-    Sasl(#[from] SaslError),
-    #[error("cannot start the threads for handshakes: {0}")]
-    Threads(#[from] io::Error),
-}
-
-#[derive(Clone)]
-struct Tls {
-    context: Arc<Context>,
-    detection: Duration,
-}
-
-impl Tls {
-    fn load(tls: &TlsUse, prefix: &'static str) -> Result<Self, SecurityError> {
-        let context =
-            Context::load(&tls.settings).map_err(|cause| SecurityError::Tls { prefix, cause })?;
-        if tls.reloads {
-            let context = context.clone();
-            std::thread::Builder::new().name("reload".into()).spawn(move || {
-                loop {
-                    std::thread::sleep(RELOAD_INTERVAL);
-                    context.reload_if_changed();
-                }
-            })?;
-        }
-        Ok(Self { context, detection: Duration::from_millis(tls.detection_ms) })
-    }
-
-    async fn accept(self, tcp: TcpStream, is_optional: bool) -> io::Result<Stream> {
-        if is_optional {
-            self.context.accept_either(tcp, self.detection).await
-        } else {
-            self.context.accept(tcp).await
-        }
-    }
-}
-
-#[derive(Default)]
-pub struct AdminGate {
-    tls: Option<(Tls, Handshakes)>,
-    is_optional: bool,
-}
-
-impl AdminGate {
-    pub fn load(config: &AdminConfig) -> Result<Self, SecurityError> {
-        let load = |tls| -> Result<_, SecurityError> {
-            Ok((
-                Tls::load(tls, "ssl.quorum.")?,
-                Handshakes::new(Duration::from_millis(config.idle_timeout_ms))?,
-            ))
-        };
-        Ok(Self {
-            tls: config.tls.as_ref().map(load).transpose()?,
-            is_optional: !config.forces_tls,
-        })
-    }
-
-    pub fn context(&self) -> Option<Arc<Context>> {
-        self.tls.as_ref().map(|(tls, _)| tls.context.clone())
-    }
-
-    pub async fn accept(&self, tcp: TcpStream) -> io::Result<Stream> {
-        let Some((tls, handshakes)) = &self.tls else { return Ok(Stream::plain(tcp)) };
-        handshakes.run(tcp.peer_addr()?.ip(), tls.clone().accept(tcp, self.is_optional)).await
-    }
-}
-
-pub struct ClientGate {
-    tls: Option<Tls>,
-    unifies: bool,
-    logins: Option<ClientLogins>,
-    /// None, with no threads, on a server that has neither.
-    handshakes: Option<Handshakes>,
-}
-
-impl ClientGate {
-    pub fn load(config: &Config) -> Result<Self, SecurityError> {
-        let tls =
-            config.security.client_tls.as_ref().map(|tls| Tls::load(tls, "ssl.")).transpose()?;
-        let logins = ClientLogins::load(&config.security.sasl)?;
-        let sasl = &config.security.sasl;
-        if logins.is_none() && config.access.sasl_enabled {
-            match &sasl.jaas_file {
-                Some(file) => tracing::warn!(
-                    "No client can log in: {} has no section {:?}",
-                    file.display(),
-                    sasl.client_section
-                ),
-                None => tracing::warn!(
-                    "No client can log in: -Djava.security.auth.login.config names no file"
-                ),
-            }
-        }
-        let limit = Duration::from_millis(config.client.handshake_timeout_ms.into());
-        let handshakes =
-            (tls.is_some() || logins.is_some()).then(|| Handshakes::new(limit)).transpose()?;
-        Ok(Self { tls, unifies: config.security.unifies_client_port, logins, handshakes })
-    }
-
-    pub fn context(&self) -> Option<Arc<Context>> {
-        self.tls.as_ref().map(|tls| tls.context.clone())
-    }
-
-    pub(super) fn handshakes_under_way(&self) -> usize {
-        self.handshakes.as_ref().map_or(0, Handshakes::under_way)
-    }
-
-    pub(super) async fn accept(&self, tcp: TcpStream, is_secure_port: bool) -> io::Result<Stream> {
-        match self
-            .tls
-            .as_ref()
-            .zip(self.handshakes.as_ref())
-            .filter(|_| is_secure_port || self.unifies)
-        {
-            Some((tls, handshakes)) => {
-                let peer = tcp.peer_addr()?.ip().to_canonical();
-                let accepted = handshakes.run(peer, tls.clone().accept(tcp, !is_secure_port)).await;
-                match &accepted {
-                    Ok(stream) if stream.is_tls() => {}
-                    Ok(_) if peer.is_loopback() => metrics::count(Count::PlainLocalConnections),
-                    Ok(_) => metrics::count(Count::PlainRemoteConnections),
-                    Err(_) => metrics::count(Count::HandshakesFailed),
-                }
-                accepted
-            }
-            None => Ok(Stream::plain(tcp)),
-        }
-    }
-
-    pub(super) async fn step_login(
-        &self,
-        login: &mut Option<Exchange>,
-        token: Vec<u8>,
-    ) -> io::Result<Result<sasl::Step, SaslError>> {
-        let Some((logins, handshakes)) = self.logins.as_ref().zip(self.handshakes.as_ref()) else {
-            // What a server with no SASL set-up answers: no error and no token.
-            return Ok(Ok(sasl::Step { reply: None, identity: None }));
-        };
-        let exchange = login.take().unwrap_or_else(|| logins.begin());
-        let (exchange, step) = handshakes
-            .step(exchange, logins.may_block(), move |exchange| exchange.step(&token))
-            .await?;
-        *login = Some(exchange);
-        Ok(step)
-    }
-}
+use crate::config::{Config, Endpoint, EnsembleConfig, Membership, PeerLogin};
+use crate::sasl::{AuthPacket, Outcome, PeerAcceptor, PeerDialler, Turn};
+use crate::tls::{Context, Stream};
 
 /// A connection to another server, and what has been read from it beyond the handshakes.
 pub struct PeerStream {
