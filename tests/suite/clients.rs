@@ -4,7 +4,7 @@ use rookery::jute::{Jute, write_list};
 use rookery::proto::client::{
     ConnectResponse, DataResponse, Paths, SetAclRequest, SetWatchesRequest, WatchRequest,
 };
-use rookery::proto::{ErrorCode, Stat, Zxid, op, perm};
+use rookery::proto::{AclEntry, AclList, ErrorCode, Id, Stat, Zxid, op, perm};
 use rookery::tree::Acl;
 
 use crate::support::requests::*;
@@ -300,4 +300,15 @@ fn add_watch_answers_with_four_zeros_and_tells_only_of_nodes_that_may_be_read() 
     pipeline(&mut writer, &[hidden, set("/hidden", b""), create("/shown", b"", PERSISTENT)]);
     assert!(watcher.reply().body.ends_with(b"/shown"));
     assert_eq!(watcher.call(&Call::new(op::GET_ACL, &b"/hidden"[..])).error, ErrorCode::NO_AUTH);
+}
+
+#[test]
+fn get_acl_hides_hashes_from_those_who_may_only_read() {
+    let (server, mut encoded) = (Server::started(&[]), Vec::new());
+    let entries = [(perm::READ, Id::ANYONE), (perm::ALL, Id::new(b"digest", b"owner:hash"))];
+    write_list(&mut encoded, entries.map(|(perms, who)| AclEntry { perms, who }));
+    let (mut client, acl) = (server.connect(), Acl::new(AclList::from_encoded(&encoded)));
+    client.call(&create_as(op::CREATE, "/a", b"", PERSISTENT, &acl));
+    let reply = client.call(&Call::new(op::GET_ACL, &b"/a"[..]));
+    assert_eq!(reply.ok::<AclList>().iter().last().unwrap().who.id, Some(&b"owner:x"[..]));
 }

@@ -4,8 +4,9 @@ use std::path::{Path, PathBuf};
 
 use fastrand::Rng;
 use rookery::config::{Config, EnsembleConfig, Membership, Purge};
-use rookery::proto::Zxid;
+use rookery::proto::{Zxid, op};
 use rookery::storage::{Disk, SnapshotWriter};
+use rookery::tree::Acl;
 
 use crate::support::disk::SimDisk;
 use crate::support::ledger::*;
@@ -350,4 +351,25 @@ fn a_node_above_a_lowered_limit_is_no_damage() {
     let mut lowered = config();
     lowered.data.max_record = 1000;
     assert_eq!(dump(&open(&ledger.disk, &lowered).unwrap().1.database), ledger.dump());
+}
+
+#[test]
+fn a_node_whose_acl_its_snapshot_lacks_gets_that_of_its_transaction() {
+    let mut config = config();
+    (config.data.digest, config.storage.snapshot_last_zxid) = (false, false);
+    let (mut ledger, acl) = (Ledger::new(config.clone()), Acl::for_anyone(0x1234));
+    ledger.write(&create_as(op::CREATE, "/a", b"", PERSISTENT, &acl));
+    ledger.write(&set("/a", b"later"));
+    ledger.snapshot();
+    // As ZooKeeper leaves it when the node was made after the table had been written.
+    ledger.disk.rename(&file("snapshot.2"), &file("snapshot.0")).unwrap();
+    ledger.disk.tamper(&file("snapshot.0"), |bytes| {
+        let list = acl.list().encoded();
+        let key_end = bytes.windows(list.len()).position(|window| window == list).unwrap();
+        bytes[key_end - 1] = 99;
+        let seal = bytes.len() - 13;
+        let checksum = simd_adler32::adler32(&&bytes[..seal]);
+        bytes[seal + 4..seal + 8].copy_from_slice(&checksum.to_be_bytes());
+    });
+    assert_eq!(dump(&open(&ledger.disk, &config).unwrap().1.database), ledger.dump());
 }

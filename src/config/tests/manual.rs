@@ -78,7 +78,7 @@ The server does not start if one of these is `true` or has a value. Nor does it 
 {}
 ## Settings without effect
 
-These are accepted with a warning.
+These are accepted with a warning. A `*` leaves out the keys that are listed above.
 
 | Keys | Why |
 |---|---|

@@ -68,6 +68,37 @@ impl Lone {
         lone
     }
 
+    /// It leads epoch 2. Also gives server 1's link, and the end of its history.
+    fn leading() -> (Self, LinkId, Zxid) {
+        let (mut ledger, mut txns) = history();
+        let large = create("/large", &[0; 500_000], SEQUENTIAL);
+        txns.extend([(); 2].map(|()| ledger.propose(1, &large)));
+        let mut lone = Self::holding(&txns);
+        lone.lose_leader();
+        let vote = Vote { epoch: 1, zxid: ledger.last_zxid, leader: 0 };
+        let said = Notification { state: PeerState::Looking, vote, round: 9 }.encode(b"", None);
+        for server in [1, 2] {
+            lone.turn(|replica| replica.notified(server, &said));
+        }
+        let link = lone.join(FOLLOWER_INFO, 1, vote.zxid);
+        lone.hear_on(link, &bare(ACK, Zxid::epoch_start(2)));
+        assert_eq!(lone.mode(), Some(Mode::Leader));
+        (lone, link, vote.zxid)
+    }
+
+    /// A learner comes, as far as its ACKEPOCH.
+    fn join(&mut self, kind: i32, id: i64, last: Zxid) -> LinkId {
+        let link = self.turn(|replica| replica.link_accepted(Port::Quorum));
+        let info =
+            LearnerInfo { id, protocol_version: PROTOCOL_VERSION, config_version: Trailing(None) };
+        self.hear_on(
+            link,
+            &Packet::with_data(kind, Zxid::epoch_start(1), &info.to_bytes()).to_bytes(),
+        );
+        self.hear_on(link, &Packet::with_data(ACK_EPOCH, last, &1i32.to_bytes()).to_bytes());
+        link
+    }
+
     fn process(&mut self) -> &mut Process {
         self.node.process.as_mut().unwrap()
     }
@@ -140,9 +171,14 @@ impl Lone {
         self.turn(|replica| replica.link_received(link, bytes));
     }
 
-    fn said(&mut self, link: LinkId) -> Vec<(i32, Zxid)> {
+    fn output(&mut self, link: LinkId) -> Vec<u8> {
         let mut output = Vec::new();
         self.turn(|replica| replica.take_output(link, &mut output));
+        output
+    }
+
+    fn said(&mut self, link: LinkId) -> Vec<(i32, Zxid)> {
+        let output = self.output(link);
         let mut rest = &output[..];
         let next =
             || take_next::<Packet>(&mut rest, usize::MAX).unwrap().map(|it| (it.kind, it.zxid));
@@ -206,41 +242,29 @@ fn wherever_newleader_falls_it_is_acknowledged_first_and_each_transaction_applie
 }
 
 #[test]
-fn a_leader_takes_the_ack_of_a_proposal_before_that_of_newleader() {
-    let mut lone = Lone::holding(&history().1);
-    lone.lose_leader();
-    let (last, epoch) = (lone.last_on_disk(), Zxid::epoch_start(2));
+fn observers_wait_their_turn_for_a_snap() {
+    let (mut lone, ..) = Lone::leading();
+    let links: Vec<_> = (10..21).map(|id| lone.join(OBSERVER_INFO, id, Zxid::ZERO)).collect();
+    let has_snap = |lone: &mut Lone, link| lone.output(link).len() > 100;
+    // The limit is ten, and none of them is reading.
+    assert!(!has_snap(&mut lone, links[10]));
+    lone.turn(|replica| replica.link_closed(links[0], "gone"));
+    assert!(has_snap(&mut lone, links[10]));
+}
 
-    let said = Notification {
-        state: PeerState::Looking,
-        vote: Vote { epoch: 1, zxid: last, leader: 0 },
-        round: 9,
-    };
-    for server in [1, 2] {
-        lone.turn(|replica| replica.notified(server, &said.encode(b"", None)));
-    }
-    let join = |lone: &mut Lone, id| {
-        let link = lone.turn(|replica| replica.link_accepted(Port::Quorum));
-        let info =
-            LearnerInfo { id, protocol_version: PROTOCOL_VERSION, config_version: Trailing(None) };
-        lone.hear_on(
-            link,
-            &Packet::with_data(FOLLOWER_INFO, Zxid::epoch_start(1), &info.to_bytes()).to_bytes(),
-        );
-        lone.hear_on(link, &Packet::with_data(ACK_EPOCH, last, &1i32.to_bytes()).to_bytes());
-        link
-    };
-    let first = join(&mut lone, 1);
+#[test]
+fn a_leader_takes_the_ack_of_a_proposal_before_that_of_newleader() {
+    let ((mut lone, first, last), epoch) = (Lone::leading(), Zxid::epoch_start(2));
     let request = ForwardedRequest {
         session: 7,
         cxid: 1,
         op: op::CREATE_SESSION,
         body: Rest(&[0, 0, 99, 0]),
     };
-    lone.hear_on(first, &bare(ACK, epoch));
+
     lone.hear_on(first, &Packet::with_data(REQUEST, Zxid::NONE, &request.to_bytes()).to_bytes());
 
-    let second = join(&mut lone, 2);
+    let second = lone.join(FOLLOWER_INFO, 2, last);
     assert!(lone.said(second).ends_with(&[(NEW_LEADER, epoch), (PROPOSAL, epoch.next())]));
     lone.hear_on(second, &[bare(ACK, epoch.next()), bare(ACK, epoch)].concat());
     let said = lone.said(second);
