@@ -178,6 +178,12 @@ impl Conversation {
         }
     }
 
+    pub fn expire(&mut self) {
+        if let Phase::Connecting { has_read_only_flag, .. } = self.phase {
+            self.answer_handshake(false, has_read_only_flag);
+        }
+    }
+
     /// Closes the connection for a fault of the client's.
     pub fn reject(&mut self, why: &str) {
         warn_rarely!(

@@ -208,6 +208,10 @@ impl Client for Connection {
         self.conversation.lock().offer_resumption();
     }
 
+    fn expire(&self) {
+        self.conversation.lock().expire();
+    }
+
     fn close(&self, why: &str) -> bool {
         let mut conversation = self.conversation.lock();
         conversation.close(why);

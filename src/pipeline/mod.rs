@@ -121,6 +121,8 @@ pub trait Client: Send + Sync {
     fn hold(&self) -> bool;
     /// Invites a held connection, once it is woken, to send [`Request::Resume`].
     fn offer_resumption(&self);
+    /// Its session has ended. If it is waiting to resume that, it is told so.
+    fn expire(&self);
     /// Ends the connection after what it has to send.
     fn close(&self, why: &str) -> bool;
     fn wake(&self);

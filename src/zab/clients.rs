@@ -104,6 +104,12 @@ impl Core {
         );
     }
 
+    /// A server that lags may learn of the end while a client waits to resume the session.
+    pub fn end_session(&mut self, session: SessionId, why: &str) {
+        self.clients.by_session.get(&session).inspect(|attached| attached.client.expire());
+        self.evict(session, why);
+    }
+
     /// Closes the session's connection to this server, if it has one. The session lives on.
     pub fn evict(&mut self, session: SessionId, why: &str) {
         if let Some(client) = self.clients.detach(session) {

@@ -250,7 +250,7 @@ impl Core {
         }
         metrics::with(|tally| self.finish.writes.flush(tally));
         for session in closed {
-            self.evict(session, "its session has ended");
+            self.end_session(session, "its session has ended");
         }
     }
 

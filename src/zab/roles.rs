@@ -185,7 +185,7 @@ impl Replica {
         for session in core.local_sessions.overdue(now) {
             core.local_sessions.forget(session);
             metrics::count(Count::SessionsExpired);
-            core.evict(session, "its session has expired");
+            core.end_session(session, "its session has expired");
         }
         learners.excuse(pause, now);
         learners.dismiss_silent(core);

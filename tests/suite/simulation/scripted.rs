@@ -1,7 +1,12 @@
 //! One real server, and peers that say exactly what the test wants, as a Java one may.
 
+use std::sync::Arc;
+
 use fastrand::Rng;
+use rookery::connection::{Connection, Status};
 use rookery::jute::{Jute, Rest, Trailing, take_next};
+use rookery::proto::client::ConnectResponse;
+use rookery::proto::frame::Frames;
 use rookery::proto::quorum::kind::*;
 use rookery::proto::quorum::*;
 use rookery::proto::txn::{SetDataTxn, Txn, TxnArena, TxnHeader};
@@ -345,4 +350,21 @@ fn a_survivor_is_not_cut_back_by_a_new_ensemble_in_the_same_epoch() {
         lone.hear(&[bare(kind, txns[1].zxid()), new_leader(1), up_to_date()].concat());
         assert_eq!((lone.mode(), lone.last_on_disk()), (None, txns[5].zxid()));
     }
+}
+
+#[test]
+fn a_client_whose_session_ends_while_it_resumes_is_told_so() {
+    let (mut leader, mut txns) = history();
+    txns.push(leader.propose(7, &Call::new(op::CREATE_SESSION, 10_000)));
+    let mut lone = Lone::holding(&txns);
+    let peer = ([127, 0, 0, 1], 1).into();
+    let connection = Connection::new(1, peer, lone.process().shared.clone(), || {});
+    let (mut input, mut requests) =
+        (handshake(7, 10_000, Zxid::ZERO, false)[..].into(), Vec::new());
+    connection.receive(&mut Frames::cut(&mut input, 100).unwrap().unwrap(), 0, &mut requests);
+    lone.turn(|replica| replica.submit(&(connection.clone() as Arc<_>), requests));
+    lone.hear(&committed(&[leader.propose(7, &Call::bare(op::CLOSE_SESSION))]));
+    let mut output = Vec::new();
+    assert_eq!(connection.take_output(&mut output, 0), Status::Closed);
+    assert_eq!(ConnectResponse::decode(&output[4..]).unwrap().timeout_ms, 0);
 }
