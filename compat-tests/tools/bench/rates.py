@@ -13,6 +13,7 @@ from tools.bench.sides import NETTY, Side, generate_load
 STORES = software.ROOT / "fixtures" / "tls"
 TLS_SERVER = NETTY | {
     "zookeeper.client.portUnification": "true",
+    "zookeeper.authProvider.x509": "org.apache.zookeeper.server.auth.X509AuthenticationProvider",
     "zookeeper.ssl.keyStore.location": str(STORES / "server.pem"),
     "zookeeper.ssl.trustStore.location": str(STORES / "ca.pem"),
 }

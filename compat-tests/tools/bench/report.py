@@ -62,9 +62,9 @@ def chart(comparisons: Sequence[Comparison]) -> str:
         ]
     return "\n".join(
         [
-            f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 800 {bottom + 12}"'
+            f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="-20 0 820 {bottom + 12}"'
             ' font-family="sans-serif" font-size="13">',
-            '<rect width="100%" height="100%" fill="#fff"/>',
+            '<rect x="-20" width="100%" height="100%" fill="#fff"/>',
             '<text x="400" y="22" text-anchor="middle">Rookery as a multiple of tuned ZooKeeper'
             " (the dashed line). Orange ticks are the goals.</text>",
             *shapes,
