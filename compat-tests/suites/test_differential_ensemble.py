@@ -16,7 +16,8 @@ def test_answers_agree(new_ensemble, subject, seed, round_, steps):
         ensemble = new_ensemble(members, program.SETTINGS, program.PROPERTIES).start()
         servers = ensemble.in_mode("follower") + ensemble.in_mode("observer")
         assert len(servers) == 3
-        return servers
+        return servers, ensemble.leader()
 
-    coverage = program.compare(learners(ZooKeeper()), learners(subject), seed + round_, steps)
+    (reference, leader), (tested, _) = learners(ZooKeeper()), learners(subject)
+    coverage = program.compare(reference, tested, seed + round_, steps, leader)
     program.assert_thorough(coverage)

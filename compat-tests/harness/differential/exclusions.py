@@ -43,7 +43,7 @@ def is_excluded(request: Request, context: Context) -> bool:
     # Rookery's learners refuse these themselves. A Java leader may propose a zxid twice.
     if context.ensemble and request.opcode in _WRITES and request.malformed:
         return True
-    return context.pipelined and _depends_on_timing(request)
+    return context.pipelined and depends_on_timing(request)
 
 
 def ignored_paths(ensemble: bool) -> list[str]:
@@ -76,7 +76,7 @@ def _has_create_with_null_acl(request: Request) -> bool:
     return any(map(_has_create_with_null_acl, parts))
 
 
-def _depends_on_timing(request: Request) -> bool:
+def depends_on_timing(request: Request) -> bool:
     """Whether ZooKeeper's own answers vary with how far its pipeline has got."""
     # It answers these at once, where Rookery keeps the order of requests.
     if request.opcode in (Op.AUTH, Op.SASL):

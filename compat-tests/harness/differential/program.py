@@ -202,11 +202,15 @@ class Program:
 
 
 def compare(
-    reference: Sequence[Server], subject: Sequence[Server], seed: int, steps: int
+    reference: Sequence[Server],
+    subject: Sequence[Server],
+    seed: int,
+    steps: int,
+    reference_leader: Server | None = None,
 ) -> Coverage:
     """Runs one program with its clients spread over the servers. Raises Divergence."""
     with ExitStack() as cleanup:
-        comparison = Comparison(Side(reference), Side(subject), seed)
+        comparison = Comparison(Side(reference, reference_leader), Side(subject), seed)
         cleanup.callback(comparison.reference.disconnect_all)
         cleanup.callback(comparison.subject.disconnect_all)
         Program(comparison).run(steps)

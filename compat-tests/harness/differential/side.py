@@ -14,6 +14,7 @@ from harness.jute import Stat
 from harness.replies import Event, Handshake, Reply, Result
 from harness.requests import Op, Request
 from harness.server import Server
+from harness.waiting import wait_until
 
 CLOSED = "the server closed the connection"
 Observation = Handshake | Reply | Event | str | Exception
@@ -28,8 +29,9 @@ def _now() -> int:
 class Side:
     """Shows session ids as 1, 2, ..., zxids as counted from the first, and times as 1."""
 
-    def __init__(self, servers: Sequence[Server]) -> None:
+    def __init__(self, servers: Sequence[Server], leader: Server | None = None) -> None:
         self.servers = servers
+        self._leader = leader
         self._clients: dict[int, Client] = {}
         self._sessions: dict[int, Handshake] = {}
         self._session_numbers = {0: 0}
@@ -79,14 +81,22 @@ class Side:
         seen: list[Observation] = []
         try:
             while client.unanswered or until_closed:
-                opcode = client.unanswered[0].opcode if client.unanswered else 0
-                seen.append(self._comparable(client.receive(), opcode))
+                request = client.unanswered[0] if client.unanswered else Request(0)
+                frame = client.receive()
+                if isinstance(frame, Reply) and exclusions.depends_on_timing(request):
+                    self._let_leader_apply(frame.zxid)
+                seen.append(self._comparable(frame, request.opcode))
         except ConnectionError:
             seen.append(CLOSED)
         except (TimeoutError, ValueError, IndexError) as error:
             # An exception equals no other, so two sides that fail alike do not pass.
             seen.append(error)
         return self._sort_session_endings(seen)
+
+    def _let_leader_apply(self, zxid: int) -> None:
+        """A learner can answer a write before its leader has applied it."""
+        if leader := self._leader:
+            wait_until(lambda: leader.last_zxid() >= zxid, "the leader to apply", 0.001)
 
     def dump(self) -> tree.Tree:
         with Client(self.servers[0]) as client:

@@ -8,6 +8,7 @@ from contextlib import ExitStack, suppress
 
 import pytest
 
+from harness import web
 from harness.client import Client
 from harness.requests import create
 from harness.security import tls
@@ -212,10 +213,13 @@ def many_files():
 
 
 def test_the_oldest_handshake_gives_way(start, rookery, ca, alice, many_files):
-    _, port = start(rookery)
+    server, port = start(rookery)
     with ExitStack() as stack:
         began = time.monotonic()
-        oldest, *_ = dial_silently(stack, port, 1100)
+        [oldest] = dial_silently(stack, port, 1)
+        # Handshakes that are dialled together may begin in any order.
+        wait_until(lambda: web.mntr(server)["outstanding_tls_handshake"] == "1", "the first")
+        dial_silently(stack, port, 1099)
         assert tls.negotiate(port, tls.context(ca, alice))
         wait_for_hang_up(oldest)
         assert time.monotonic() - began < HANDSHAKE_SECONDS
