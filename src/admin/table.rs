@@ -64,3 +64,11 @@ impl Command {
         Self { is_long: true, ..self }
     }
 }
+
+#[test]
+fn the_whitelist_knows_exactly_these_words() {
+    let words = COMMANDS.iter().filter_map(|command| Some(command.word.as_ref()?.0));
+    let mut words: Vec<_> = words.collect();
+    words.sort_unstable();
+    assert_eq!(words, crate::config::WORDS);
+}

@@ -5,7 +5,7 @@ use std::fmt;
 use anyhow::{Result, bail, ensure};
 
 use super::Options;
-use crate::client::wire::take;
+use crate::jute::take;
 use crate::jute::{Jute, List, write_list};
 use crate::proto::client::{
     ANY_VERSION, CreateRequest, DataResponse, ReadRequest, SetDataRequest, VersionedPath,

@@ -1,20 +1,21 @@
 //! One connection: keeps requests in flight, checks their replies, and pings when it is quiet.
 
 use std::collections::VecDeque;
-use std::pin::Pin;
-use std::task::{self, Poll, Waker};
+
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 use bytes::BytesMut;
-use tokio::io::{AsyncReadExt, AsyncWrite};
-use tokio::net::TcpStream;
+
 use tokio::time::{Interval, MissedTickBehavior, interval, timeout};
 
 use super::request::{Codec, MULTI_SIZE, Request};
 use super::{Options, Workload};
-use crate::client::wire::{self, Ticket, take};
+use crate::client::Dialler;
+use crate::client::wire::{self, Ticket};
 use crate::config::Endpoint;
+use crate::jute::take;
+use crate::net::{Moved, Outgoing};
 use crate::proto::client::{PING_XID, ReplyHeader, write_request};
 use crate::proto::frame::Frames;
 use crate::proto::op;
@@ -51,13 +52,12 @@ struct Pending {
 pub(super) struct Session {
     server: Endpoint,
     stream: Stream,
-    /// TLS may be holding bytes that the socket would not take.
-    is_unflushed: bool,
+
     codec: Codec,
     input: BytesMut,
     reply_limit: usize,
     output: Vec<u8>,
-    written: usize,
+    outgoing: Outgoing,
     last_xid: i32,
     pending: VecDeque<Pending>,
     /// One slow timer does the work of a timeout on every read, which would cost more.
@@ -76,9 +76,8 @@ impl Session {
     }
 
     async fn connect(server: &Endpoint, options: &Options) -> Result<Self> {
-        let tcp = TcpStream::connect((server.host.as_str(), server.port)).await?;
-        let tls = options.tls.as_ref().map(|tls| &*tls.0);
-        let mut stream = wire::secure(tcp, tls, &server.host).await?;
+        let tls = options.tls.as_ref().map(|tls| tls.0.clone());
+        let mut stream = Dialler::over(tls).open(server).await?;
         let session_timeout = handshake(&mut stream).await?;
         // A ping follows at most two quiet ticks, so within a third of the session's timeout.
         let tick = (session_timeout / 6).min(options.timeout / 4).max(Duration::from_millis(1));
@@ -87,12 +86,12 @@ impl Session {
         Ok(Self {
             server: server.clone(),
             stream,
-            is_unflushed: false,
+
             codec: Codec::new(options),
             input: BytesMut::new(),
             reply_limit: options.value_size as usize + REPLY_OVERHEAD,
             output: Vec::new(),
-            written: 0,
+            outgoing: Outgoing::default(),
             last_xid: 0,
             pending: VecDeque::new(),
             ticks,
@@ -154,47 +153,31 @@ impl Session {
 
     /// Sends what it can, waits for something to happen, and returns when that was.
     async fn turn(&mut self, script: &mut impl Script, held_back: bool) -> Result<Instant> {
-        self.flush().context(self.when_closed)?;
-        let wants_to_write = held_back || self.is_unflushed || !self.output.is_empty();
+        if !self.output.is_empty()
+            && let Some(spare) = self.outgoing.spare()
+        {
+            std::mem::swap(spare, &mut self.output);
+            self.sent_since_tick = true;
+        }
         self.input.reserve(READ_SIZE);
-        // One poll for both directions, since TLS cannot be split without a lock.
-        let ready = std::future::poll_fn(|context| {
-            match std::pin::pin!(self.stream.read_buf(&mut self.input)).poll(context) {
-                Poll::Pending if wants_to_write => {
-                    self.stream.tcp().poll_write_ready(context).map_ok(|()| None)
+        let has_more = held_back || !self.output.is_empty();
+        let moved = async {
+            loop {
+                match self.outgoing.transfer(&mut self.stream, Some(&mut self.input)).await {
+                    Ok(Moved::Out(_)) if !has_more => {}
+                    moved => return moved,
                 }
-                read => read.map_ok(Some),
             }
-        });
+        };
         tokio::select! {
             biased;
             _ = self.ticks.tick() => self.on_tick(),
-            ready = ready => match ready.context(self.when_closed)? {
-                Some(0) => bail!(self.when_closed),
-                Some(_) => self.on_input(script),
-                None => Ok(Instant::now()),
+            moved = moved => match moved.context(self.when_closed)? {
+                Moved::In(0) => bail!(self.when_closed),
+                Moved::In(_) => self.on_input(script),
+                Moved::Out(_) => Ok(Instant::now()),
             }
         }
-    }
-
-    fn flush(&mut self) -> std::io::Result<()> {
-        if self.output.is_empty() && !self.is_unflushed {
-            return Ok(());
-        }
-        let (mut stream, at_once) =
-            (Pin::new(&mut self.stream), &mut task::Context::from_waker(Waker::noop()));
-        if let Poll::Ready(count) =
-            stream.as_mut().poll_write(at_once, &self.output[self.written..])?
-        {
-            self.written += count;
-        }
-        self.is_unflushed = stream.poll_flush(at_once)?.is_pending();
-        self.sent_since_tick = true;
-        if self.written == self.output.len() {
-            self.output.clear();
-            self.written = 0;
-        }
-        Ok(())
     }
 
     fn on_tick(&mut self) -> Result<Instant> {

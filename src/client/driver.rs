@@ -12,9 +12,10 @@ use tokio::time::{Instant, MissedTickBehavior, interval_at, sleep};
 
 use super::link::{Failure, Link, Round, find_writable};
 use super::watches::{List, Watches};
-use super::wire::{Ticket, take};
+use super::wire::Ticket;
 use super::{Change, Dialler, Event, SessionOptions, State, Target, WatchKind};
 use crate::jute::Malformed;
+use crate::jute::take;
 use crate::proto::client::{
     AUTH_XID, EVENT_XID, EventKind, PING_XID, ReplyHeader, SET_WATCHES_XID, WatchEvent,
     write_request,

@@ -8,9 +8,10 @@ use tokio::net::{TcpStream, lookup_host};
 use tokio::time::{Instant, timeout, timeout_at};
 
 use super::Dialler;
-use super::wire::{self, Grant, Ticket, take};
+use super::wire::{self, Grant, Ticket};
 use crate::config::Endpoint;
 use crate::jute::Jute;
+use crate::jute::take;
 use crate::proto::client::{ReplyHeader, write_request};
 use crate::proto::{ErrorCode, op};
 use crate::sasl::{Login, MAX_TOKEN};
@@ -46,7 +47,7 @@ impl Round<'_> {
     pub async fn run(&self, servers: &mut [Endpoint], deadline: Instant) -> Result<Link, Failure> {
         let mut causes = Vec::new();
         for (tried, server) in servers.iter().enumerate() {
-            match self.try_server(server, share(deadline, servers.len() - tried)).await {
+            match self.try_server(server, part_of_the_time(deadline, servers.len() - tried)).await {
                 Ok(outcome) => {
                     servers.rotate_left(tried + 1);
                     return outcome;
@@ -70,7 +71,7 @@ impl Round<'_> {
         // A name often has an address where nothing listens, whose error says the least.
         let (mut deepest, mut first) = (None, None);
         for (tried, &address) in addresses.iter().enumerate() {
-            let deadline = share(deadline, addresses.len() - tried);
+            let deadline = part_of_the_time(deadline, addresses.len() - tried);
             match dial(address, deadline).await {
                 Ok(tcp) => match timeout_at(deadline, self.greet(tcp, server)).await {
                     Ok(Ok(outcome)) => return Ok(outcome),
@@ -120,7 +121,7 @@ async fn dial(address: SocketAddr, deadline: Instant) -> io::Result<TcpStream> {
     timeout_at(deadline, TcpStream::connect(address)).await?
 }
 
-fn share(deadline: Instant, among: usize) -> Instant {
+fn part_of_the_time(deadline: Instant, among: usize) -> Instant {
     let now = Instant::now();
     now + deadline.saturating_duration_since(now).div_f64(among as f64)
 }

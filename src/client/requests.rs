@@ -4,8 +4,8 @@ use super::driver::Effect;
 use super::session::Reader;
 use super::target::Chroot;
 use super::watches::List as WatchList;
-use super::wire::take;
 use super::{Error, Pending, Session, WatchKind, check_path};
+use crate::jute::take;
 use crate::jute::{Jute, List, Malformed, Nullable, write_list};
 use crate::proto::client::{
     ANY_VERSION, AuthRequest, CreateMode, CreateRequest, DataResponse, Lifetime, ReadRequest,

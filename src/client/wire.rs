@@ -90,10 +90,3 @@ pub fn is_closure(error: &io::Error) -> bool {
     use ErrorKind::{BrokenPipe, ConnectionReset, UnexpectedEof};
     matches!(error.kind(), BrokenPipe | ConnectionReset | UnexpectedEof)
 }
-
-#[inline]
-pub fn take<'a, T: Jute<'a>>(input: &mut &'a [u8]) -> Result<T, Malformed> {
-    let (rest, value) = T::parse(input)?;
-    *input = rest;
-    Ok(value)
-}

@@ -2,7 +2,7 @@
 
 use super::endpoint::{Endpoint, parse_host};
 use super::entry::{ConfigError, quoted};
-use super::model::DEFAULT_HOST;
+
 use super::security::TlsUse;
 use super::settings::Settings;
 use super::tls::{ClientAuth, TlsSettings};
@@ -33,10 +33,6 @@ pub(super) fn admin_uses_tls(settings: &Settings) -> bool {
 }
 
 impl AdminConfig {
-    pub(super) fn keep_to_loopback(&mut self) {
-        self.listen.iter_mut().for_each(|endpoint| endpoint.host = DEFAULT_HOST.into());
-    }
-
     pub(super) fn read(settings: &Settings) -> Result<Self, ConfigError> {
         let endpoint = |host_key, port_key| {
             parse_host(&settings.text(host_key).unwrap_or_default())

@@ -39,9 +39,8 @@ impl Effective {
         )
     }
 
-    pub(super) fn by_default(setting: &Setting) -> Option<Self> {
-        let value = setting.default?.to_owned();
-        Some(Self { key: setting.key.to_owned(), value, origin: None, has_effect: true })
+    pub(super) fn by_default(key: &str, value: &str) -> Self {
+        Self { key: key.to_owned(), value: value.to_owned(), origin: None, has_effect: true }
     }
 }
 

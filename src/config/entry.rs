@@ -24,7 +24,7 @@ impl ConfigError {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Origin {
     Properties { file: PathBuf, line: usize },
-    Toml(PathBuf),
+    Toml { file: PathBuf, line: usize },
     Variable(&'static str),
     CommandLine,
     Arguments,
@@ -39,8 +39,10 @@ impl Origin {
 impl fmt::Display for Origin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Properties { file, line } => write!(f, "{}:{line}", file.display()),
-            Self::Toml(file) => file.display().fmt(f),
+            Self::Properties { file, line } | Self::Toml { file, line } => {
+                write!(f, "{}:{line}", file.display())
+            }
+
             Self::Variable(name) => f.write_str(name),
             Self::CommandLine | Self::Arguments => f.write_str("command line"),
         }

@@ -8,7 +8,7 @@ use super::ensemble::{EnsembleConfig, read_membership};
 use super::entry::{ConfigError, Entry, Origin, quoted};
 use super::flags::Flags;
 use super::membership::Membership;
-use super::model::{Config, DEFAULT_DATA_DIR, DEFAULT_HOST, DEFAULT_PORT};
+use super::model::Config;
 use super::settings::Settings;
 use super::syntax;
 
@@ -32,7 +32,7 @@ pub struct Loaded {
 
 pub fn load(source: Source, flags: &Flags) -> Result<Loaded, ConfigError> {
     let mut settings = read_settings(&source, flags)?;
-    let use_defaults = matches!(source, Source::Defaults);
+
     let file = match source {
         Source::File(file) => Some(file),
         Source::Defaults | Source::Arguments(_) => None,
@@ -40,14 +40,14 @@ pub fn load(source: Source, flags: &Flags) -> Result<Loaded, ConfigError> {
 
     let data_dir = match settings.text("dataDir") {
         Some(directory) => PathBuf::from(directory),
-        None if use_defaults => PathBuf::from(DEFAULT_DATA_DIR),
+
         None => return Err(settings.missing("dataDir", "it names the directory for the data")),
     };
     let membership = read_membership(&settings)?;
     let server_id = server_id(&data_dir, membership.as_ref(), &settings)?;
     let in_server_line =
         membership.as_ref().and_then(|members| members.member(server_id)?.client.clone());
-    let listen = client_endpoint(&settings, in_server_line, use_defaults)?;
+    let listen = client_endpoint(&settings, in_server_line)?;
     let ensemble = membership
         .filter(|members| is_ensemble(members, &settings))
         .map(|members| EnsembleConfig::read(&mut settings, members, server_id, file.as_deref()))
@@ -56,15 +56,23 @@ pub fn load(source: Source, flags: &Flags) -> Result<Loaded, ConfigError> {
     if !flags.has_sourced_scripts {
         settings.warnings.extend(file.iter().flat_map(|file| unread_scripts(file)));
     }
-    let mut standalone = Config::standalone(&mut settings, listen, data_dir)?;
-    if use_defaults && !settings.is_given("admin.serverAddress") {
-        standalone.admin.keep_to_loopback();
-    }
+    let standalone = Config::standalone(&mut settings, listen, data_dir)?;
+
     Ok(Loaded {
         effective: settings.effective(),
         config: Config { file, server_id, ensemble, ..standalone },
         warnings: [flags.warnings.clone(), settings.warnings].concat(),
     })
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        let mut settings = Settings::default().with_bare_defaults();
+        let data_dir = settings.text("dataDir").unwrap_or_default().into();
+        client_endpoint(&settings, None)
+            .and_then(|listen| Self::standalone(&mut settings, listen, data_dir))
+            .expect("the defaults agree with each other")
+    }
 }
 
 /// One setting, for scripts. Unlike [`load`], this needs no `myid`.
@@ -83,15 +91,18 @@ fn read_settings(source: &Source, flags: &Flags) -> Result<Settings, ConfigError
     }
     // As in ZooKeeper, the file wins over flags.
     let mut entries = flags.entries.clone();
+    let command_line = Origin::CommandLine.to_string();
     match source {
         Source::File(file) => {
             entries.extend(syntax::read_entries(file)?);
-            return Settings::new(file.display().to_string(), entries, true);
+            Settings::new(file.display().to_string(), entries, true)
         }
-        Source::Arguments(arguments) => entries.extend(argument_entries(arguments)?),
-        Source::Defaults => {}
+        Source::Arguments(arguments) => {
+            entries.extend(argument_entries(arguments)?);
+            Settings::new(command_line, entries, false)
+        }
+        Source::Defaults => Ok(Settings::new(command_line, entries, false)?.with_bare_defaults()),
     }
-    Settings::new(Origin::CommandLine.to_string(), entries, false)
 }
 
 /// ZooKeeper's start script runs these, and security flags often live there.
@@ -148,7 +159,6 @@ fn server_id(
 fn client_endpoint(
     settings: &Settings,
     in_server_line: Option<Endpoint>,
-    use_defaults: bool,
 ) -> Result<Option<Endpoint>, ConfigError> {
     let port: Option<u16> = settings.optional_number("clientPort");
     let host = settings.text("clientPortAddress").map(|text| parse_host(&text)).transpose();
@@ -156,21 +166,23 @@ fn client_endpoint(
 
     let Some(line) = in_server_line else {
         let need = "set it, or end this server's server.N line in ;port (N is in dataDir/myid)";
-        let port = port.or(use_defaults.then_some(DEFAULT_PORT));
+
         if port.is_none() && settings.optional_number::<u16>("secureClientPort").is_some() {
             return Ok(None);
         }
         let port = port.ok_or_else(|| settings.missing("clientPort", need))?;
-        let default_host = if use_defaults { DEFAULT_HOST } else { ALL_ADDRESSES };
-        return Ok(Some(Endpoint::new(host.as_deref().unwrap_or(default_host), port)));
+
+        return Ok(Some(Endpoint::new(host.as_deref().unwrap_or(ALL_ADDRESSES), port)));
     };
     let disagrees = |key| {
         settings.error(key, format_args!("differs from {line} in this server's server.N line"))
     };
-    if port.is_some_and(|port| port != line.port) {
+    if settings.is_given("clientPort") && port != Some(line.port) {
         return Err(disagrees("clientPort"));
     }
-    if host.is_some_and(|host| !may_be_same(&Endpoint::new(host, line.port), &line)) {
+    if settings.is_given("clientPortAddress")
+        && host.is_some_and(|host| !may_be_same(&Endpoint::new(host, line.port), &line))
+    {
         return Err(disagrees("clientPortAddress"));
     }
     Ok(Some(line))

@@ -43,4 +43,4 @@ pub use model::{ClientConfig, Compression, Config, DataConfig, Purge, Secret, St
 pub use sasl::SaslSettings;
 pub use security::{PeerLogin, SecurityConfig, TlsUse};
 pub use throttle::{CERTAIN, ConnectionThrottle, Throttles};
-pub use whitelist::Whitelist;
+pub use whitelist::{WORDS, Whitelist};

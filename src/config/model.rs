@@ -13,11 +13,6 @@ use super::settings::Settings;
 use super::throttle::Throttles;
 use super::whitelist::Whitelist;
 
-/// Where a server without a configuration file listens and keeps its data.
-pub(super) const DEFAULT_HOST: &str = "127.0.0.1";
-pub(super) const DEFAULT_PORT: u16 = 2181;
-pub(super) const DEFAULT_DATA_DIR: &str = "./rookery-data";
-
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Config {
     pub file: Option<PathBuf>,
@@ -57,17 +52,6 @@ impl Config {
     }
 }
 
-impl Default for Config {
-    fn default() -> Self {
-        let listen = Some(Endpoint::new(DEFAULT_HOST, DEFAULT_PORT));
-        let mut config =
-            Self::standalone(&mut Settings::default(), listen, DEFAULT_DATA_DIR.into())
-                .expect("the defaults agree with each other");
-        config.admin.keep_to_loopback();
-        config
-    }
-}
-
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ClientConfig {
     /// Host `0.0.0.0` stands for all addresses, and port 0 for a free port. None if all clients
@@ -98,7 +82,7 @@ impl ClientConfig {
             handshake_timeout_ms: settings.number("nio.sessionlessCnxnTimeout"),
             min_session_timeout_ms,
             max_session_timeout_ms,
-            outstanding_limit: settings.at_least("globalOutstandingLimit", 1),
+            outstanding_limit: settings.number("globalOutstandingLimit"),
             words: whitelist(settings),
         })
     }
@@ -176,10 +160,10 @@ impl StorageConfig {
         Self {
             log_dir: settings.text("dataLogDir").map_or_else(|| data_dir.clone(), PathBuf::from),
             data_dir,
-            snap_count: settings.at_least("snapCount", 2),
+            snap_count: settings.number("snapCount"),
             snap_bytes: settings.positive("snapSizeLimitInKb").map(bytes),
             log_bytes: settings.positive("txnLogSizeLimitInKb").map(bytes),
-            prealloc_bytes: bytes(settings.at_least("preAllocSize", 1)),
+            prealloc_bytes: bytes(settings.number("preAllocSize")),
             force_sync: settings.switch("forceSync"),
             fsync_warning_ms: settings.number("fsync.warningthresholdms"),
             compression: match settings.text("snapshot.compression.method").as_deref() {
@@ -196,7 +180,7 @@ impl StorageConfig {
                 Some(..=0) => Purge::Never,
                 Some(hours) => Purge::Every { hours: hours.unsigned_abs() },
             },
-            retain_snapshots: settings.at_least("autopurge.snapRetainCount", 3),
+            retain_snapshots: settings.number("autopurge.snapRetainCount"),
         }
     }
 }

@@ -40,7 +40,7 @@ pub(super) fn place(entry: &Entry, has_file: bool) -> Placement {
     let counts = match (&entry.origin, setting.scope) {
         _ if setting.kind == Kind::Unread => true,
         (Origin::Properties { .. }, Scope::Flag) => false,
-        (Origin::Properties { .. } | Origin::Toml(_) | Origin::Arguments, _) => !prefixed,
+        (Origin::Properties { .. } | Origin::Toml { .. } | Origin::Arguments, _) => !prefixed,
         // With no file there is no other place for a setting, so any spelling will do.
         (Origin::CommandLine, _) if !has_file => true,
         (_, Scope::File) => prefixed && !has_file,
@@ -61,7 +61,7 @@ pub(super) fn place(entry: &Entry, has_file: bool) -> Placement {
 fn remedy(origin: &Origin, key: &str, scope: Scope) -> String {
     let key = printable(key);
     match (origin, scope) {
-        (Origin::Toml(_), _) => format!("write it as {key}"),
+        (Origin::Toml { .. }, _) => format!("write it as {key}"),
         (_, Scope::Flag) => format!("pass it as -D{key}"),
         (Origin::Properties { .. }, _) => format!("write it as {key}"),
         (_, Scope::File) => format!("set {key} in the configuration file"),

@@ -58,6 +58,7 @@ impl SaslSettings {
     }
 }
 
+#[cfg(test)]
 impl Default for SaslSettings {
     fn default() -> Self {
         Self::read(&Settings::default())

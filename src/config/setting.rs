@@ -15,6 +15,8 @@ pub(super) struct Setting {
     pub kind: Kind,
     /// For a setting without effect, the value that asks for what Rookery does anyway.
     pub default: Option<&'static str>,
+    /// A smaller number is raised to this instead of being refused.
+    pub floor: Option<i64>,
     pub status: Status,
     /// What it does, why it has no effect, or what it asks for, according to `status`.
     pub doc: &'static str,
@@ -78,6 +80,10 @@ pub(super) struct Reading {
 }
 
 impl Setting {
+    pub const fn raised_to(self, floor: i64) -> Self {
+        Self { floor: Some(floor), ..self }
+    }
+
     pub fn find(key: &str) -> Option<&'static Self> {
         if let Some(ending) = key.strip_prefix(PEER_TLS) {
             return TABLE
@@ -122,8 +128,14 @@ impl Setting {
         self.key.strip_suffix('*')
     }
 
-    pub fn default_value(&self) -> Option<Value> {
-        Some(self.read(self.default?).expect("the table's defaults are valid").value)
+    /// `text` in the one spelling that says what it was taken for.
+    pub fn spell(&self, text: &str, value: &Value) -> String {
+        match (self.kind, value) {
+            (Kind::YesNo, Value::Switch(on)) => if *on { "yes" } else { "no" }.to_owned(),
+            (_, Value::Switch(on)) => on.to_string(),
+            (_, Value::Number(number)) => number.to_string(),
+            (_, Value::Text(_)) => text.to_owned(),
+        }
     }
 
     pub fn read(&self, text: &str) -> Result<Reading, String> {
@@ -161,7 +173,13 @@ impl Setting {
             }
             Kind::List(_) | Kind::Text | Kind::Unread => Value::Text(text.to_owned()),
         };
-        Ok(Reading { value, doubt })
+        match (value, self.floor) {
+            (Value::Number(number), Some(floor)) if number < floor => {
+                let doubt = Some(format!("{number} is raised to {floor}, the least allowed"));
+                Ok(Reading { value: Value::Number(floor), doubt })
+            }
+            (value, _) => Ok(Reading { value, doubt }),
+        }
     }
 }
 

@@ -8,13 +8,15 @@ use super::entry::{ConfigError, Entry};
 use super::model::Secret;
 use super::placement::{Placement, place};
 use super::setting::{Setting, Status, Value};
-use super::table::TABLE;
+use super::table::{BARE_DEFAULTS, TABLE};
 
 #[derive(Default)]
 pub(super) struct Settings {
     /// What to name in an error about a key that is absent.
     source: String,
     given: BTreeMap<String, (Entry, Value)>,
+    /// Defaults that win over the table's.
+    assumed: &'static [(&'static str, &'static str)],
     /// Entries that set nothing, by the key they were probably meant for.
     strays: BTreeMap<String, Entry>,
     /// Every `-D` flag, known or not, by its full name.
@@ -63,7 +65,8 @@ impl Settings {
         self.warnings.extend(reading.doubt.map(|doubt| entry.warning(doubt)));
         match setting.status {
             Status::Honoured => {
-                self.given.insert(key, (entry, reading.value));
+                let value = setting.spell(&entry.value, &reading.value);
+                self.given.insert(key, (Entry { value, ..entry }, reading.value));
             }
             Status::NoEffect => {
                 if !setting.default.is_some_and(|done| done.eq_ignore_ascii_case(&entry.value)) {
@@ -82,9 +85,20 @@ impl Settings {
         Ok(())
     }
 
+    pub fn with_bare_defaults(self) -> Self {
+        Self { assumed: BARE_DEFAULTS, ..self }
+    }
+
+    fn default_text(&self, setting: &Setting) -> Option<&'static str> {
+        let assumed = self.assumed.iter().find(|(key, _)| *key == setting.key);
+        assumed.map(|&(_, text)| text).or(setting.default)
+    }
+
     fn value(&self, key: &str) -> Option<Value> {
         let setting = Setting::find(key).expect("only keys of the table are read");
-        self.given.get(key).map(|(_, value)| value.clone()).or_else(|| setting.default_value())
+        let default =
+            || Some(setting.read(self.default_text(setting)?).expect("defaults are valid").value);
+        self.given.get(key).map(|(_, value)| value.clone()).or_else(default)
     }
 
     /// The table's range for `key` must fit `T`.
@@ -102,18 +116,6 @@ impl Settings {
     /// A number for which anything below 1 means "none".
     pub fn positive<T: TryFrom<i64, Error: Debug>>(&self, key: &str) -> Option<T> {
         self.optional_number::<i64>(key).filter(|&number| number > 0).map(|_| self.number(key))
-    }
-
-    /// A number that is raised to `floor` instead of being refused.
-    pub fn at_least<T>(&mut self, key: &str, floor: T) -> T
-    where
-        T: TryFrom<i64, Error: Debug> + Ord + Display,
-    {
-        let number: T = self.number(key);
-        if number < floor {
-            self.warn(key, format_args!("{number} is raised to {floor}, the least allowed"));
-        }
-        number.max(floor)
     }
 
     pub fn switch(&self, key: &str) -> bool {
@@ -155,7 +157,9 @@ impl Settings {
         let defaults = TABLE
             .iter()
             .filter(|setting| setting.status == Status::Honoured && !self.is_given(setting.key))
-            .filter_map(Effective::by_default);
+            .filter_map(|setting| {
+                Some(Effective::by_default(setting.key, self.default_text(setting)?))
+            });
         given.chain(defaults).chain(self.idle.iter().cloned()).collect()
     }
 

@@ -5,6 +5,10 @@ use std::path::Path;
 
 use encoding_rs::UTF_8;
 use java_properties::{LineContent, PropertiesIter};
+use serde::Deserialize;
+use serde::de::IntoDeserializer;
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
 
 use super::entry::{ConfigError, Entry, Origin};
 use super::setting::{Kind, Setting};
@@ -29,8 +33,8 @@ pub(super) fn read_entries(file: &Path) -> Result<Vec<Entry>, ConfigError> {
         return read_properties(file);
     }
     let mut entries = Vec::new();
-    for (key, value) in read_toml(file)? {
-        let mut entry = Entry::new(&key, "", Origin::Toml(file.to_owned()));
+    for Property { line, key, value } in read_toml(file)? {
+        let mut entry = Entry::new(&key, "", Origin::Toml { file: file.to_owned(), line });
         let text = toml_value_text(&key, &value)
             .ok_or_else(|| entry.error("takes one value: a string, a number, true or false"))?;
         entry.value = text.trim().to_owned();
@@ -46,10 +50,10 @@ pub(super) fn read_properties(file: &Path) -> Result<Vec<Entry>, ConfigError> {
     Ok(properties.iter().map(|p| Entry::new(&p.key, &p.value, origin(p.line))).collect())
 }
 
-pub(super) struct Property {
+pub(super) struct Property<V = String> {
     pub line: usize,
     pub key: String,
-    pub value: String,
+    pub value: V,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -105,29 +109,50 @@ fn escape(text: &str, separators: &str) -> String {
 }
 
 /// The values of a TOML file, with tables flattened into dotted keys.
-pub(super) fn read_toml(file: &Path) -> Result<Vec<(String, toml::Value)>, ConfigError> {
+pub(super) fn read_toml(file: &Path) -> Result<Vec<Property<toml::Value>>, ConfigError> {
     let text = read_text(file)?;
-    // The error's own `Display` quotes the line, which may hold a secret.
-    let table: toml::Table = toml::from_str(&text).map_err(|error| {
-        let offset = error.span().map_or(0, |span| span.start);
-        let line = 1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count();
-        ConfigError::new(
-            format_args!("{}:{line}", file.display()),
-            format_args!("not valid TOML: {}", error.message()),
-        )
-    })?;
+    let line_ends: Vec<usize> = text.match_indices('\n').map(|(offset, _)| offset).collect();
+    let line_at = |offset| 1 + line_ends.partition_point(|&end| end < offset);
     let mut values = Vec::new();
-    flatten("", table, &mut values);
-    Ok(values)
+    let read = DeTable::parse(&text)
+        .and_then(|table| flatten("", table.into_inner(), &line_at, &mut values));
+    // The error's own `Display` quotes the line, which may hold a secret.
+    read.map(|()| values).map_err(|error| {
+        let line = line_at(error.span().map_or(0, |span| span.start));
+        let is_lookalike = |c: &char| !c.is_ascii() && (c.is_whitespace() || "“”‘’".contains(*c));
+        let lookalike = text.lines().nth(line - 1).and_then(|line| line.chars().find(is_lookalike));
+        let hint = lookalike.map(|c| {
+            format!(
+                "; this line has U+{:04X} where a plain blank or quote may be meant",
+                u32::from(c)
+            )
+        });
+        ConfigError::new(
+            Origin::Toml { file: file.to_owned(), line },
+            format_args!("not valid TOML: {}{}", error.message(), hint.unwrap_or_default()),
+        )
+    })
 }
 
-fn flatten(prefix: &str, table: toml::Table, values: &mut Vec<(String, toml::Value)>) {
+fn flatten(
+    prefix: &str,
+    table: DeTable,
+    line_at: &impl Fn(usize) -> usize,
+    values: &mut Vec<Property<toml::Value>>,
+) -> Result<(), toml::de::Error> {
     for (name, value) in table {
-        match value {
-            toml::Value::Table(inner) => flatten(&format!("{prefix}{name}."), inner, values),
-            value => values.push((format!("{prefix}{name}"), value)),
+        let (key, span) = (format!("{prefix}{}", name.get_ref()), value.span());
+        match value.into_inner() {
+            DeValue::Table(inner) => flatten(&format!("{key}."), inner, line_at, values)?,
+            value => {
+                let line = line_at(span.start);
+                let value =
+                    toml::Value::deserialize(Spanned::new(span, value).into_deserializer())?;
+                values.push(Property { line, key, value });
+            }
         }
     }
+    Ok(())
 }
 
 /// A TOML value as a `zoo.cfg` would spell it, if its type suits the key.

@@ -50,13 +50,13 @@ pub(super) static TABLE: &[Setting] = &[
     honoured("maxCnxns", Property, Integer(-1, INT), "0", "Connections in all; 0 for no limit."),
     honoured("clientTcpKeepAlive", Property, LaxBool, "false", "TCP keep-alive on client connections."),
     honoured("nio.sessionlessCnxnTimeout", Property, Integer(1, INT), "10000", "Milliseconds that a connection may stay without a session."),
-    honoured("globalOutstandingLimit", Property, Integer(0, INT), "1000", "Requests in progress on one connection before it is slowed down."),
+    honoured("globalOutstandingLimit", Property, Integer(0, INT), "1000", "Requests in progress on one connection before it is slowed down.").raised_to(1),
     honoured("4lw.commands.whitelist", Property, List(","), "srvr", "Four-letter words that are answered, or `*`. `srvr` always is, and so is `isro` with `readonlymode.enabled`."),
 
     honoured("request_throttle_max_requests", Property, Integer(0, INT), "0", "Writes under way in the server before it takes no more; 0 for no limit."),
     honoured("throttled_op_wait_time", Property, Integer(0, INT), "0", "Milliseconds of such waiting after which a request gets error -127; 0 for never."),
-    honoured("largeRequestThreshold", Property, Integer(-1, INT), "-1", "Bytes above which a write counts as large; below 1, none does."),
-    honoured("largeRequestMaxBytes", Property, Integer(1, INT), "104857600", "Bytes of large writes under way. One that would pass this loses its connection."),
+    honoured("largeRequestThreshold", Property, Integer(-1, INT), "-1", "Bytes above which a request counts as large; below 1, none does."),
+    honoured("largeRequestMaxBytes", Property, Integer(1, INT), "104857600", "Bytes of large requests under way. One that would pass this loses its connection."),
     honoured("watchLimitInKb", Property, Integer(1, KIB), "1048576", "Memory for watches. A connection with more than is left loses its watches and the connection. ZooKeeper has no such limit."),
     honoured("connection_throttle_tokens", Property, Integer(0, INT), "0", "Handshakes that may come at once; 0 for no limit. The rest are closed."),
     honoured("connection_throttle_fill_time", Property, Integer(1, INT), "1", "Milliseconds after which more may come."),
@@ -80,17 +80,17 @@ pub(super) static TABLE: &[Setting] = &[
     optional("dataLogDir", File, Path, "Directory for the transaction log; `dataDir` by default."),
     honoured("datadir.autocreate", Property, LaxBool, "true", "Create these directories if they are missing."),
     honoured("db.autocreate", Property, LaxBool, "true", "Let an empty directory stand for an empty tree."),
-    honoured("snapCount", Property, Integer(0, INT), "100000", "Transactions between snapshots, at most; 2 or more."),
+    honoured("snapCount", Property, Integer(0, INT), "100000", "Transactions between snapshots, at most; 2 or more.").raised_to(2),
     honoured("snapSizeLimitInKb", Property, Integer(-KIB, KIB), "4194304", "KiB of log between snapshots, at most; below 1 for no limit."),
     honoured("txnLogSizeLimitInKb", Property, Integer(-KIB, KIB), "-1", "KiB after which a new log file starts; below 1 for no limit."),
-    honoured("preAllocSize", Property, Decimal(0, INT), "65536", "KiB of zeros written ahead of the log, at most. Rookery never writes more than 512."),
+    honoured("preAllocSize", Property, Decimal(0, INT), "65536", "KiB of zeros written ahead of the log, at most. Rookery never writes more than 512.").raised_to(1),
     honoured("forceSync", Property, YesNo, "yes", "Sync the log before replying. With `no`, a power cut loses acknowledged writes."),
     honoured("fsync.warningthresholdms", Anywhere, Integer(0, i64::MAX), "1000", "Warn about a sync that takes more milliseconds."),
     optional("snapshot.compression.method", Property, Choice(&["", "gz", "snappy"]), "Compression of new snapshots; none by default."),
     honoured("snapshot.trust.empty", Property, LaxBool, "false", "Start from logs without a snapshot, as ZooKeeper 3.4 leaves them."),
     honoured("serializeLastProcessedZxid.enabled", Property, LaxBool, "true", "End each snapshot with its last zxid."),
     optional("autopurge.purgeInterval", File, Decimal(-1, INT), "Hours between purges of old files; 0 for never. Without the key, they are purged once they take much space."),
-    honoured("autopurge.snapRetainCount", File, Decimal(0, INT), "3", "Snapshots that a purge keeps, with their logs; 3 or more."),
+    honoured("autopurge.snapRetainCount", File, Decimal(0, INT), "3", "Snapshots that a purge keeps, with their logs; 3 or more.").raised_to(3),
 
     honoured("jute.maxbuffer", Flag, Integer(1, INT), "1048575", "Largest request, in bytes."),
     optional("jute.maxbuffer.extrasize", Property, Integer(0, INT), "Bytes by which a stored record may exceed that; `jute.maxbuffer` by default, 1024 or more."),
@@ -295,8 +295,16 @@ pub(super) static TABLE: &[Setting] = &[
 
 type Str = &'static str;
 
+/// In place of the table's defaults, for a server that is given neither a file nor a port.
+pub(super) const BARE_DEFAULTS: &[(Str, Str)] = &[
+    ("clientPort", "2181"),
+    ("clientPortAddress", "127.0.0.1"),
+    ("admin.serverAddress", "127.0.0.1"),
+    ("dataDir", "./rookery-data"),
+];
+
 const fn optional(key: Str, scope: Scope, kind: Kind, doc: Str) -> Setting {
-    Setting { key, scope, kind, default: None, status: Status::Honoured, doc }
+    Setting { key, scope, kind, default: None, floor: None, status: Status::Honoured, doc }
 }
 
 const fn honoured(key: Str, scope: Scope, kind: Kind, default: Str, doc: Str) -> Setting {

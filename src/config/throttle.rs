@@ -1,4 +1,4 @@
-//! ZooKeeper's throttles. All but the limits on catching up are off by default.
+//! ZooKeeper's throttles, and our own limit on watches.
 
 use super::entry::{ConfigError, quoted};
 use super::settings::Settings;

@@ -33,27 +33,13 @@ pub struct TlsSettings {
 /// ZooKeeper's defaults under `ssl.`.
 impl Default for TlsSettings {
     fn default() -> Self {
-        Self {
-            key_store: Store::default(),
-            certificate_file: None,
-            trust_store: Store::default(),
-            protocol: None,
-            enabled_protocols: Vec::new(),
-            cipher_suites: Vec::new(),
-            client_auth: ClientAuth::Need,
-            hostname_verification: true,
-            client_hostname_verification: false,
-            allow_reverse_dns_lookup: false,
-            crl: false,
-            crl_file: None,
-            ocsp: false,
-        }
+        Self::for_clients(&Settings::default())
     }
 }
 
 impl TlsSettings {
     pub(super) fn for_clients(settings: &Settings) -> Self {
-        let mut tls = Self::read(settings, "ssl.", Self::default());
+        let mut tls = Self::read(settings, "ssl.", false);
         // On the client port ZooKeeper 3.9.5 speaks only this version, and 3.9.6 ignores the key.
         // So it can rule out the older version, and never the newer.
         if tls.protocol.take().as_deref() == Some("TLSv1.3") && tls.enabled_protocols.is_empty() {
@@ -63,15 +49,15 @@ impl TlsSettings {
     }
 
     pub(super) fn for_peers(settings: &Settings) -> Self {
-        Self::read(settings, "ssl.quorum.", Self::quorum())
+        Self::read(settings, "ssl.quorum.", true)
     }
 
-    fn read(settings: &Settings, prefix: &str, defaults: Self) -> Self {
+    fn read(settings: &Settings, prefix: &str, is_for_peers: bool) -> Self {
         let text = |key: &str| settings.filled(&format!("{prefix}{key}"));
         let path = |key: &str| text(key).map(PathBuf::from);
-        let switch = |key: &str, default| {
-            settings.optional_switch(&format!("{prefix}{key}")).unwrap_or(default)
-        };
+        // The table has no default for the switches that are on only between servers.
+        let switch =
+            |key: &str| settings.optional_switch(&format!("{prefix}{key}")).unwrap_or(is_for_peers);
         let store = |name: &str| Store {
             location: path(&format!("{name}.location")),
             format: text(&format!("{name}.type")).and_then(|name| StoreFormat::from_name(&name)),
@@ -87,29 +73,19 @@ impl TlsSettings {
             cipher_suites: settings.list(&format!("{prefix}ciphersuites")),
             client_auth: text("clientAuth")
                 .and_then(|name| ClientAuth::from_name(&name))
-                .unwrap_or(defaults.client_auth),
-            hostname_verification: switch("hostnameVerification", defaults.hostname_verification),
-            client_hostname_verification: switch(
-                "clientHostnameVerification",
-                defaults.client_hostname_verification,
-            ),
-            allow_reverse_dns_lookup: switch(
-                "allowReverseDnsLookup",
-                defaults.allow_reverse_dns_lookup,
-            ),
-            crl: switch("crl", defaults.crl),
+                .unwrap_or(ClientAuth::Need),
+            hostname_verification: switch("hostnameVerification"),
+            client_hostname_verification: switch("clientHostnameVerification"),
+            allow_reverse_dns_lookup: switch("allowReverseDnsLookup"),
+            crl: switch("crl"),
             crl_file: path("crlFile"),
-            ocsp: switch("ocsp", defaults.ocsp),
+            ocsp: switch("ocsp"),
         }
     }
 
     /// ZooKeeper's defaults under `ssl.quorum.`.
     pub fn quorum() -> Self {
-        Self {
-            client_hostname_verification: true,
-            allow_reverse_dns_lookup: true,
-            ..Self::default()
-        }
+        Self::for_peers(&Settings::default())
     }
 }
 

@@ -1,7 +1,7 @@
 //! Which four-letter words the server answers.
 
 #[rustfmt::skip]
-const WORDS: [&str; 18] = [
+pub const WORDS: [&str; 18] = [
     "conf", "cons", "crst", "dirs", "dump", "envi", "gtmk", "hash", "isro", "mntr", "ruok", "srst",
     "srvr", "stat", "stmk", "wchc", "wchp", "wchs",
 ];

@@ -44,7 +44,7 @@ impl Conversation {
                 || self.queued_cost >= BUDGET
                 || self.has_slow_read
                 || ration.is_some_and(|ration| self.exceeds(ration, shared, state, frame))
-                || self.queue.len() >= shared.config.client.outstanding_limit.max(1);
+                || self.queue.len() >= shared.config.client.outstanding_limit;
             if !is_full && taken_count % WARMED_AT_ONCE == 0 && frames.iter().nth(2).is_some() {
                 state.database.tree.warm(frames.iter().map(likely_path));
             }
@@ -129,10 +129,10 @@ impl Conversation {
         let is_first = self.queue.is_empty();
         let mut cost = FIXED_COST + body.len();
         let is_large = shared.config.throttles.large_request.is_some_and(|it| frame.len() > it);
-        let mut reservation = is_large.then(|| Box::new(Share::new(&shared.large_writes)));
+        let mut reservation = is_large.then(|| Box::new(Share::new(&shared.large_requests)));
         if let Some(share) = &mut reservation {
             share.set(frame.len());
-            if shared.large_writes.is_overdrawn() {
+            if shared.large_requests.is_overdrawn() {
                 metrics::count(Count::LargeRequestsRejected);
                 self.reject("large requests are at largeRequestMaxBytes");
                 return Ok(false);

@@ -212,11 +212,8 @@ impl Client for Connection {
         self.conversation.lock().expire();
     }
 
-    fn close(&self, why: &str) -> bool {
-        let mut conversation = self.conversation.lock();
-        conversation.close(why);
-        // Even a connection that is stuck sending must learn that it is over.
-        true
+    fn close(&self, why: &str) {
+        self.conversation.lock().close(why);
     }
 
     fn wake(&self) {

@@ -5,7 +5,6 @@
 
 mod list;
 
-use nom::bytes::streaming::take;
 use nom::error::{ErrorKind, ParseError};
 use nom::number::streaming::{be_i32, be_i64, be_u8};
 use nom::{IResult, Needed};
@@ -37,6 +36,11 @@ pub type Parsed<'a, T> = IResult<&'a [u8], T, Malformed>;
 
 /// A string or buffer that may be null.
 pub type Nullable<'a> = Option<&'a [u8]>;
+
+#[inline]
+pub fn length(bytes: Nullable) -> usize {
+    bytes.map_or(0, <[u8]>::len)
+}
 
 /// A value with a jute layout.
 pub trait Jute<'a>: Sized {
@@ -75,6 +79,14 @@ pub fn take_next<'a, T: Jute<'a>>(
         }
         _ => Err(Malformed),
     }
+}
+
+/// Takes a value from the front of input that is all there.
+#[inline]
+pub fn take<'a, T: Jute<'a>>(input: &mut &'a [u8]) -> Result<T, Malformed> {
+    let (rest, value) = T::parse(input)?;
+    *input = rest;
+    Ok(value)
 }
 
 /// Writes what `body` writes, after its length.
@@ -135,7 +147,8 @@ impl<'a> Jute<'a> for Nullable<'a> {
         match i32::parse(input)? {
             (rest, -1) => Ok((rest, None)),
             (_, ..-1) => Err(nom::Err::Error(Malformed)),
-            (rest, length) => take(length as usize)(rest).map(|(rest, bytes)| (rest, Some(bytes))),
+            (rest, length) => nom::bytes::streaming::take(length as usize)(rest)
+                .map(|(rest, bytes)| (rest, Some(bytes))),
         }
     }
 

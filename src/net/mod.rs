@@ -21,5 +21,6 @@ pub use election::ElectionPort;
 pub use gates::{AdminGate, ClientGate, SecurityError};
 pub use hub::Hub;
 pub use link::{accept_link, dial_link};
+pub use outgoing::{Moved, Outgoing};
 pub use peer_gate::PeerGate;
 pub use socket::{accept_forever, listen};

@@ -57,7 +57,7 @@ impl Finish {
         state.database.apply(&view, &mut effects);
         let Effects { error, in_multi, .. } = effects;
         if shared.config.data.digest && state.database.digest_agrees(&view) == Some(false) {
-            state.digest_mismatches += 1;
+            state.database.has_diverged = true;
             metrics::count(Count::DigestMismatches);
             warn_rarely!(
                 "A digest mismatch at {}: this tree differs from the leader's",
@@ -88,9 +88,9 @@ impl Finish {
     }
 
     pub fn close(&mut self, client: &Arc<dyn Client>, why: &str) {
-        if client.close(why) {
-            self.to_wake.push(client.clone());
-        }
+        client.close(why);
+        // Even a connection that is stuck sending must learn that it is over.
+        self.to_wake.push(client.clone());
     }
 
     pub fn show_config(&mut self, state: &mut State, text: &[u8], version: Zxid, wall_ms: i64) {

@@ -35,8 +35,8 @@ pub struct Shared {
     pub state: RwLock<State>,
     pub config: Config,
     pub access: Access,
-    /// The bytes of large writes under way.
-    pub large_writes: Arc<Allowance>,
+    /// The bytes of large requests under way.
+    pub large_requests: Arc<Allowance>,
     /// What connections hold of requests and replies.
     pub buffers: Arc<Allowance>,
 }
@@ -46,7 +46,6 @@ pub struct State {
     pub watchers: Mutex<Watchers>,
     /// The tree's digest after every 128th of the latest transactions, to compare servers by.
     pub digests: VecDeque<(Zxid, i64)>,
-    pub digest_mismatches: u64,
 }
 
 #[derive(Default)]
@@ -62,10 +61,9 @@ impl Shared {
                 database,
                 watchers: Mutex::default(),
                 digests: VecDeque::new(),
-                digest_mismatches: 0,
             }),
             access: Access::new(&config.access),
-            large_writes: Allowance::new(config.throttles.large_request_bytes),
+            large_requests: Allowance::new(config.throttles.large_request_bytes),
             // Until it is tight, this has room for any reply.
             buffers: Allowance::new(4 * read::reply_limit(&config)),
             config,
@@ -124,6 +122,6 @@ pub trait Client: Send + Sync {
     /// Its session has ended. If it is waiting to resume that, it is told so.
     fn expire(&self);
     /// Ends the connection after what it has to send.
-    fn close(&self, why: &str) -> bool;
+    fn close(&self, why: &str);
     fn wake(&self);
 }

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use crate::config::Membership;
 use crate::proto::Zxid;
 use crate::proto::txn::Txn;
-use crate::storage::{Restoration, Result, Storage, UnpublishedSnapshot};
+use crate::storage::{OldFiles, Restoration, Result, Storage, UnpublishedSnapshot};
 use crate::tree::Database;
 
 pub enum Job {
@@ -20,7 +20,13 @@ pub enum Job {
     CutLog(Zxid),
     /// Drops transactions that were applied, by loading the state again.
     Rewind(Zxid),
-    Install(Box<Database>),
+    /// Replaces the history with a leader's state.
+    Install {
+        database: Box<Database>,
+        old_files: OldFiles,
+    },
+    /// Has the mark say, some time soon, that no leader may cut this transaction.
+    NoteCommitted(Zxid),
     /// Replaces the history with an operator's snapshot.
     Restore(Box<Restoration>),
     ProposeMembers(Option<Box<Membership>>),
@@ -76,8 +82,9 @@ impl SyncStage {
                     synced.log_end = Some(last);
                 }
                 Job::Rewind(last) => synced.database = storage.rewind(last)?.map(Box::new),
-                Job::Install(database) => {
-                    storage.install(&database)?;
+                Job::NoteCommitted(zxid) => storage.note_committed(zxid),
+                Job::Install { database, old_files } => {
+                    storage.install(&database, old_files)?;
                     synced.database = Some(database);
                 }
                 Job::ProposeMembers(pending) => self.members.propose(pending.as_deref())?,

@@ -29,17 +29,7 @@ impl DiskThread {
         storage: Storage,
         config: &Config,
     ) -> std::result::Result<Self, ServerError> {
-        let members = MemberFiles {
-            files: config
-                .ensemble
-                .as_ref()
-                .map(|ensemble| ensemble.files.clone())
-                .unwrap_or_default(),
-            static_file: config.file.clone().unwrap_or_default(),
-            id: config.server_id,
-            directory: storage.directory().clone(),
-        };
-        members.apply(members.files.at_start())?;
+        let members = MemberFiles::open(config, storage.directory().clone())?;
         let (end, ended) = mpsc::channel(2);
         let (marker, marker_end) = (storage.marker().clone(), end.clone());
         thread::Builder::new().name("mark".into()).spawn(move || {

@@ -4,12 +4,10 @@ use std::sync::Arc;
 
 use tokio::net::TcpListener;
 
-use super::ServerError;
+use super::{ServerError, Service};
 use crate::config::{AdminConfig, Endpoint};
 use crate::net::{AdminGate, Console, listen};
 use crate::web::{self, Purpose, Site};
-
-pub const ADMIN: &str = "the AdminServer";
 
 pub struct HttpPorts {
     admin: Option<TcpListener>,
@@ -19,14 +17,14 @@ pub struct HttpPorts {
 
 impl HttpPorts {
     pub async fn bind(config: &AdminConfig) -> Result<Self, ServerError> {
-        let admin = match bind(ADMIN, &config.listen).await {
+        let admin = match bind(Service::Admin, &config.listen).await {
             Err(error) if !config.is_port_chosen => {
                 tracing::warn!("Going on without HTTP, as admin.serverPort is not set: {error}");
                 None
             }
             bound => bound?,
         };
-        let metrics = bind("Prometheus", &config.metrics_listen).await?;
+        let metrics = bind(Service::Metrics, &config.metrics_listen).await?;
         Ok(Self { admin, metrics, gate: AdminGate::load(config)? })
     }
 
@@ -45,10 +43,7 @@ impl HttpPorts {
     }
 }
 
-async fn bind(
-    what: &'static str,
-    at: &Option<Endpoint>,
-) -> Result<Option<TcpListener>, ServerError> {
+async fn bind(what: Service, at: &Option<Endpoint>) -> Result<Option<TcpListener>, ServerError> {
     let Some(endpoint) = at else { return Ok(None) };
     let failed = |cause| ServerError::Listen { what, endpoint: endpoint.clone(), cause };
     listen(endpoint, None).await.map(Some).map_err(failed)

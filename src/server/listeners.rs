@@ -17,11 +17,14 @@ use crate::pipeline::Shared;
 use crate::rate_limit::warn_rarely;
 use crate::zab::Port;
 
-pub const VOTES: &str = "votes";
 const BIND_WAIT: Duration = Duration::from_secs(1);
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+/// Whom a port is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Service {
+    Clients,
+    Admin,
+    Metrics,
     Votes,
     Followers,
     Observers,
@@ -49,8 +52,11 @@ pub async fn bind_clients(config: &Config) -> Result<[Option<TcpListener>; 2], S
         sockets.iter_mut().zip([&config.client.listen, &config.security.secure_listen])
     {
         let Some(endpoint) = endpoint else { continue };
-        let failed =
-            |cause| ServerError::Listen { what: "clients", endpoint: endpoint.clone(), cause };
+        let failed = |cause| ServerError::Listen {
+            what: Service::Clients,
+            endpoint: endpoint.clone(),
+            cause,
+        };
         *socket = Some(listen(endpoint, config.client.backlog).await.map_err(failed)?);
     }
     Ok(sockets)
@@ -116,8 +122,7 @@ impl Listeners {
         for key in wanted {
             if !self.for_peers.contains_key(&key) {
                 let task =
-                    keep_listening(key.0.name(), key.1.clone(), None, self.peer_service(key.0))
-                        .await;
+                    keep_listening(key.0, key.1.clone(), None, self.peer_service(key.0)).await;
                 self.for_peers.insert(key, task);
             }
         }
@@ -131,8 +136,10 @@ impl Listeners {
             self.clients.ports.lock()[0] = Some(endpoint.port);
             let (backlog, serve) =
                 (self.shared.config.client.backlog, client_service(&self.clients, false));
-            self.for_clients =
-                Some((endpoint.clone(), keep_listening("clients", endpoint, backlog, serve).await));
+            self.for_clients = Some((
+                endpoint.clone(),
+                keep_listening(Service::Clients, endpoint, backlog, serve).await,
+            ));
         }
         Ok(())
     }
@@ -143,21 +150,24 @@ impl Listeners {
         move |stream, from| {
             let port = match service {
                 Service::Votes => return votes.accept(stream, from),
-                Service::Followers => Port::Quorum,
                 Service::Observers => Port::ObserverMaster,
+                _ => Port::Quorum,
             };
             tokio::spawn(accept_link(hub.clone(), gate.clone(), stream, from, port));
         }
     }
 }
 
-impl Service {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Votes => VOTES,
+impl std::fmt::Display for Service {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            Self::Clients => "clients",
+            Self::Admin => "the AdminServer",
+            Self::Metrics => "Prometheus",
+            Self::Votes => "votes",
             Self::Followers => "followers",
             Self::Observers => "observers",
-        }
+        })
     }
 }
 
@@ -170,7 +180,11 @@ async fn await_election_port(
         let mut failure = None;
         for (_, endpoint) in endpoints.iter().filter(|(service, _)| *service == Service::Votes) {
             let Err(cause) = listen(endpoint, None).await else { return Ok(()) };
-            failure = Some(ServerError::Listen { what: VOTES, endpoint: endpoint.clone(), cause });
+            failure = Some(ServerError::Listen {
+                what: Service::Votes,
+                endpoint: endpoint.clone(),
+                cause,
+            });
         }
         match failure {
             Some(failure) if tries == most_tries => return Err(failure),
@@ -184,7 +198,7 @@ async fn await_election_port(
 
 /// An address that cannot be had now is tried again for good, while the server runs on without it.
 async fn keep_listening(
-    what: &'static str,
+    what: Service,
     endpoint: Endpoint,
     backlog: Option<u32>,
     serve: impl FnMut(TcpStream, SocketAddr) + Send + 'static,

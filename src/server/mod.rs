@@ -23,10 +23,11 @@ use crate::storage::{Directory, OsDisk, Recovered, Storage, StorageError};
 use crate::zab::{Limits, Start};
 use disk::DiskThread;
 use errands::Errands;
-pub use http::ADMIN;
+
 use http::HttpPorts;
 use listeners::Listeners;
 pub use listeners::{Service, peer_endpoints};
+pub use member_files::MemberFiles;
 
 /// How long a stopping server waits for what it has accepted, and then for the last replies to leave.
 const DRAIN_LIMIT: Duration = Duration::from_secs(2);
@@ -39,7 +40,7 @@ pub enum ServerError {
     #[error("{}{}", .0, if .0.is_damage() { REPAIR_ADVICE } else { "" })]
     Storage(#[from] StorageError),
     #[error("cannot listen for {what} on {endpoint}: {cause}")]
-    Listen { what: &'static str, endpoint: Endpoint, cause: std::io::Error },
+    Listen { what: Service, endpoint: Endpoint, cause: std::io::Error },
     #[error(transparent)]
     Security(#[from] SecurityError),
     #[error("cannot start: {0}")]
@@ -52,8 +53,8 @@ impl ServerError {
         match self {
             Self::Security(_) => 2,
             Self::Storage(_) => 3,
-            Self::Listen { what: http::ADMIN, .. } => 4,
-            Self::Listen { what: listeners::VOTES, .. } => 14,
+            Self::Listen { what: Service::Admin, .. } => 4,
+            Self::Listen { what: Service::Votes, .. } => 14,
             Self::Listen { .. } | Self::System(_) => 1,
         }
     }
@@ -92,7 +93,7 @@ async fn serve(
     let http = HttpPorts::bind(&config.admin).await?;
     warn_of_open_peer_ports(&config);
     let began = Instant::now();
-    let (storage, Recovered { database, epochs, since_snapshot }) =
+    let (storage, Recovered { database, epochs, since_snapshot, committed }) =
         Storage::open(Directory::new(Arc::new(OsDisk), &config))?;
     tracing::info!(
         "Loaded {} nodes and {} sessions up to {} in {} ms",
@@ -110,6 +111,7 @@ async fn serve(
         shared: shared.clone(),
         epochs,
         since_snapshot,
+        committed,
         limits: Limits::default(),
         random,
     });

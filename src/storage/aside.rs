@@ -3,12 +3,17 @@
 //! A member that has lost history first writes into `rookery.unproven` where its files go, so
 //! that a crash cannot leave it a part of them to vote with.
 
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
+use std::sync::Arc;
 
-use super::directory::Directory;
+use super::directory::{Directory, parent};
+use super::disk::OsDisk;
 use super::epochs::UNPROVEN;
 use super::error::{Result, StorageError};
 use super::mark::Mark;
+use crate::config::Config;
 
 const PREFIX: &str = "rookery.aside.";
 
@@ -63,6 +68,23 @@ impl Directory {
             }
         }
         unreachable!("the numbers have no end")
+    }
+
+    /// The files that were set aside in `path`, if that is such a directory. Their logs may be
+    /// under the same name in `dataLogDir`.
+    pub fn of_aside(path: &Path) -> Result<Option<Self>> {
+        let name =
+            path.file_name().filter(|name| name.as_encoded_bytes().starts_with(PREFIX.as_bytes()));
+        let Some(name) = name else { return Ok(None) };
+        let mut files = Self::new(Arc::new(OsDisk), &Config::default());
+        files.logs = path.to_owned();
+        for snapshots in [parent(path), path] {
+            files.snapshots = snapshots.to_owned();
+            if let Some(logs) = files.read_small(&Mark::sign_path(&files))? {
+                files.logs = Path::new(OsStr::from_bytes(&logs)).join(name);
+            }
+        }
+        Ok(Some(files))
     }
 
     /// Whether this is a member that waits for its first history.

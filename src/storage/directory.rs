@@ -13,8 +13,10 @@ use crate::config::{Config, DataConfig, StorageConfig};
 use crate::proto::Zxid;
 use crate::tree::owner::Owners;
 
-pub(super) const LOG: &str = "log.";
-pub(super) const SNAPSHOT: &str = "snapshot.";
+/// Holds all the files, under `dataDir` and under `dataLogDir`.
+pub const FILES: &str = "version-2";
+pub const LOG: &str = "log.";
+pub const SNAPSHOT: &str = "snapshot.";
 /// Starts the names of snapshots in the making. ZooKeeper reads only `log.` and `snapshot.` files.
 pub(super) const PARTIAL: &str = "rookery.partial.";
 
@@ -71,8 +73,8 @@ impl Directory {
     pub fn new(disk: Arc<dyn Disk>, config: &Config) -> Self {
         Self {
             disk,
-            snapshots: config.storage.data_dir.join("version-2"),
-            logs: config.storage.log_dir.join("version-2"),
+            snapshots: config.storage.data_dir.join(FILES),
+            logs: config.storage.log_dir.join(FILES),
             config: config.storage.clone(),
             data: config.data,
             owners: Owners::new(config),
@@ -166,7 +168,7 @@ impl Directory {
     }
 
     pub(super) fn log_path(&self, first: Zxid) -> PathBuf {
-        self.logs.join(format!("log.{:x}", first.0))
+        self.logs.join(format!("{LOG}{:x}", first.0))
     }
 
     pub(super) fn files(&self, directory: &Path, prefix: &str) -> Result<Vec<DataFile>> {
@@ -264,9 +266,22 @@ impl Directory {
     }
 
     /// Durably gives a file new contents. After a crash it has the old or the new.
-    pub fn replace(&self, path: &Path, bytes: &[u8]) -> Result<()> {
+    pub(super) fn replace(&self, path: &Path, bytes: &[u8]) -> Result<()> {
         let temporary = path.with_added_extension("tmp");
         self.write_synced(&temporary, bytes)?;
+        self.rename(&temporary, path)
+    }
+
+    /// As [`Self::replace`], with the permissions of `model` from before the first byte is there.
+    pub fn replace_like(&self, path: &Path, bytes: &[u8], model: &Path) -> Result<()> {
+        let temporary = path.with_added_extension("tmp");
+        // One that a crash left may be read-only.
+        self.remove(&temporary)?;
+        let file = self.create(&temporary)?;
+        file.copy_mode(model)
+            .and_then(|()| file.write_at(0, bytes))
+            .and_then(|()| file.sync())
+            .doing("write", &temporary)?;
         self.rename(&temporary, path)
     }
 

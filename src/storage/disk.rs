@@ -28,6 +28,10 @@ pub trait File: Send + Sync {
     fn sync(&self) -> io::Result<()>;
     /// Takes an exclusive lock that ends with the handle. Tells whether it was free.
     fn try_lock(&self) -> io::Result<bool>;
+    /// Takes the permissions of `model`, on a disk that has any.
+    fn copy_mode(&self, _model: &Path) -> io::Result<()> {
+        Ok(())
+    }
 }
 
 pub struct OsDisk;
@@ -97,6 +101,10 @@ impl File for fs::File {
 
     fn sync(&self) -> io::Result<()> {
         self.sync_data()
+    }
+
+    fn copy_mode(&self, model: &Path) -> io::Result<()> {
+        self.set_permissions(fs::metadata(model)?.permissions())
     }
 
     fn try_lock(&self) -> io::Result<bool> {

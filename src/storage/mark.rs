@@ -15,7 +15,7 @@ use super::error::{Doing, Result, StorageError};
 use crate::jute::{Jute, Parsed, records};
 use crate::proto::Zxid;
 
-const MAGIC: &[u8] = b"RKMARK02";
+const MAGIC: &[u8] = b"RKMARK03";
 
 records! {
     Mark {
@@ -24,6 +24,8 @@ records! {
         offset: i64,
         /// Recovery must reach this transaction.
         zxid: Zxid,
+        /// No leader of this ensemble can lack this transaction.
+        committed: Zxid,
         /// If the directory has other epochs, ZooKeeper has been there and the mark is stale.
         accepted_epoch: i64,
         current_epoch: i64,
@@ -64,7 +66,8 @@ impl<'a> Jute<'a> for Links {
 impl Mark {
     /// For a history that reaches `zxid`, before any new log.
     pub(super) fn at(zxid: Zxid, (accepted_epoch, current_epoch): (i64, i64)) -> Self {
-        Self { log: zxid, offset: 0, zxid, accepted_epoch, current_epoch, links: Links::default() }
+        let (committed, links) = (Zxid::ZERO, Links::default());
+        Self { log: zxid, offset: 0, zxid, committed, accepted_epoch, current_epoch, links }
     }
 
     pub(super) fn path(directory: &Directory) -> PathBuf {

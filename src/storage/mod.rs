@@ -30,10 +30,10 @@ mod snapshot_reader;
 mod snapshot_writer;
 mod verify;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
-pub use directory::{DataFile, Directory};
+pub use directory::{DataFile, Directory, FILES, LOG, SNAPSHOT};
 pub use disk::{Disk, File, OsDisk};
 pub use epochs::Epochs;
 pub use error::{Result, StorageError};
@@ -64,6 +64,15 @@ pub struct Recovered {
     pub database: Database,
     pub epochs: Epochs,
     pub since_snapshot: Logged,
+    /// A quorum is known to have had the history up to here.
+    pub committed: Zxid,
+}
+
+/// What becomes of a history that another replaces.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum OldFiles {
+    Delete,
+    SetAside,
 }
 
 /// The one writer of a data directory.
@@ -107,7 +116,7 @@ impl Storage {
                 announced_epoch,
                 _locks: locks,
             },
-            Recovered { database, epochs, since_snapshot },
+            Recovered { database, epochs, since_snapshot, committed: mark.committed },
         ))
     }
 
@@ -129,6 +138,10 @@ impl Storage {
 
     pub fn sync(&mut self) -> Result<()> {
         self.log.sync()
+    }
+
+    pub fn note_committed(&self, zxid: Zxid) {
+        self.marker.note(|mark| mark.committed = zxid);
     }
 
     /// Makes the next transaction start a new log.
@@ -224,17 +237,15 @@ impl Storage {
     }
 
     /// Replaces the whole history with a state that a leader sent.
-    pub fn install(&mut self, database: &Database) -> Result<()> {
-        let directory = self.directory.clone();
-        let snapshot = SnapshotWriter::write_all(&directory, database)?;
-        self.replace_history(snapshot, |old| directory.remove(old))
+    pub fn install(&mut self, database: &Database, old_files: OldFiles) -> Result<()> {
+        let snapshot = SnapshotWriter::write_all(&self.directory, database)?;
+        self.replace_history(snapshot, old_files)
     }
 
-    /// `retire` takes each older file out of the directory.
     fn replace_history(
         &mut self,
         snapshot: UnpublishedSnapshot,
-        retire: impl Fn(&Path) -> Result<()>,
+        old_files: OldFiles,
     ) -> Result<()> {
         let (directory, zxid) = (self.directory.clone(), snapshot.start);
         let mut unbroken_from = directory.unbroken_from.lock();
@@ -245,11 +256,19 @@ impl Storage {
         (*unbroken_from, self.last) = (zxid, zxid);
         let old_snapshots =
             directory.snapshot_files()?.into_iter().rev().filter(|file| file.path != installed);
+        let aside =
+            (old_files == OldFiles::SetAside).then(|| directory.free_aside_name()).transpose()?;
         for old in old_snapshots.chain(directory.log_files()?) {
-            retire(&old.path)?;
+            match &aside {
+                Some(aside) => directory.set_aside(&old.path, aside)?,
+                None => directory.remove(&old.path)?,
+            }
         }
+        aside.inspect(|aside| tracing::warn!("The files from before {zxid} are in {aside}"));
         directory.epoch_links.lock().clear();
-        self.marker.set(|mark| (mark.zxid, mark.links) = (zxid, Links::default()))
+        self.marker.set(|mark| {
+            (mark.zxid, mark.committed, mark.links) = (zxid, Zxid::ZERO, Links::default())
+        })
     }
 
     #[inline]

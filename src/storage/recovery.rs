@@ -87,7 +87,8 @@ pub(super) fn recover(directory: &Arc<Directory>) -> Result<(Database, Logged, M
     }
 
     let vouched = |end: &LogEnd| mark.filter(|mark| mark.log == end.log.zxid).map(|it| it.offset);
-    let mut mark = Mark { links, ..Mark::at(last, epochs) };
+    let committed = mark.map_or(Zxid::ZERO, |mark| mark.committed.min(last));
+    let mut mark = Mark { committed, links, ..Mark::at(last, epochs) };
     let begins_log = |zxid: &Zxid| *zxid <= last && logs.iter().any(|log| log.zxid == *zxid);
     for (&first, &before) in directory.epoch_links.lock().iter().filter(|link| begins_log(link.0)) {
         mark.links.add(first, before);

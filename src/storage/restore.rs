@@ -3,12 +3,12 @@
 use std::ffi::OsStr;
 use std::sync::Arc;
 
-use super::Storage;
 use super::directory::{DataFile, Directory};
 use super::disk::File;
 use super::error::{Doing, Result};
 use super::snapshot_reader::Snapshot;
 use super::snapshot_writer::{SnapshotWriter, UnpublishedSnapshot};
+use super::{OldFiles, Storage};
 use crate::config::Compression;
 use crate::proto::Zxid;
 use crate::tree::Database;
@@ -70,14 +70,9 @@ impl Restoration {
 impl Storage {
     /// The restoration must lie beyond the whole history.
     pub fn restore(&mut self, Restoration { database, snapshot }: Restoration) -> Result<Database> {
-        let directory = self.directory.clone();
-        let aside = directory.free_aside_name()?;
-        self.replace_history(snapshot, |old| directory.set_aside(old, &aside))?;
-        tracing::warn!(
-            "Restored a snapshot of {} nodes as {}; the files from before it are in {aside}",
-            database.tree.node_count(),
-            database.last_zxid
-        );
+        self.replace_history(snapshot, OldFiles::SetAside)?;
+        let nodes = database.tree.node_count();
+        tracing::warn!("Restored a snapshot of {nodes} nodes as {}", database.last_zxid);
         Ok(database)
     }
 }

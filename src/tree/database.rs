@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use super::nodes::{NodeId, ROOT_ID};
 use super::owner::{self, Owners};
 use super::{Acl, NodeRef, Tree, Usage};
-use crate::jute::{Jute, List};
+use crate::jute::{self, Jute, List};
 use crate::proto::client::EventKind;
 use crate::proto::txn::{NewNode, SetDataTxn, SubTxn, TxnBody, TxnHeader, TxnView};
 use crate::proto::{ErrorCode, SessionId, StoredStat, Zxid, path};
@@ -47,6 +47,8 @@ pub struct Database {
     pub last_zxid: Zxid,
     /// The tree may hold effects of transactions up to here, so digests compare only from here on.
     pub fuzzy_until: Zxid,
+    /// A transaction has named another digest than this tree's.
+    pub has_diverged: bool,
 }
 
 impl Database {
@@ -55,7 +57,7 @@ impl Database {
     }
 
     pub(super) fn with(tree: Tree, sessions: BTreeMap<SessionId, i32>) -> Self {
-        Self { tree, sessions, last_zxid: Zxid::ZERO, fuzzy_until: Zxid::ZERO }
+        Self { tree, sessions, last_zxid: Zxid::ZERO, fuzzy_until: Zxid::ZERO, has_diverged: false }
     }
 
     pub fn apply(&mut self, txn: &TxnView, observer: &mut impl Observer) {
@@ -78,6 +80,17 @@ impl Database {
     pub fn digest_agrees(&self, txn: &TxnView) -> Option<bool> {
         let comparable = txn.header.zxid >= self.fuzzy_until;
         txn.digest.filter(|_| comparable).map(|digest| digest == self.tree.digest)
+    }
+
+    /// Whether this has lasting nodes and `other` has none of them, as with another ensemble's state.
+    /// The top level tells, since a node's ancestors last at least as long as it does.
+    pub fn is_stranger_to(&self, other: &Self) -> bool {
+        let birth = |node: NodeRef| (node.stat().czxid, node.stat().ctime);
+        let mut lasting = (self.tree.nodes.children(ROOT_ID).iter().map(|&id| self.tree.node(id)))
+            .filter(|node| node.stat().ephemeral_owner == 0 && node.path() != path::SYSTEM)
+            .peekable();
+        lasting.peek().is_some()
+            && lasting.all(|node| other.tree.get(&node.path()).map(birth) != Some(birth(node)))
     }
 
     /// Shows the ensemble's members in their node. Each server does this itself, with no transaction.
@@ -187,10 +200,7 @@ impl Tree {
         let stat = StoredStat::created(header.zxid, header.time, owner);
         let id = self.insert(Some(parent), new.path, new.data, new.acl, &stat);
         self.quota_node_created(new.path);
-        self.charge_quota(
-            new.path,
-            Usage { count: 1, bytes: new.data.map_or(0, <[u8]>::len) as i64 },
-        );
+        self.charge_quota(new.path, Usage { count: 1, bytes: jute::length(new.data) as i64 });
         observer.wrote(new.path, self.node(id).data_length());
         observer.changed(EventKind::Created, new.path, self.node(id).acl());
         observer.changed(EventKind::ChildrenChanged, parent_path, self.node(parent).acl());
@@ -229,7 +239,7 @@ impl Tree {
         time: i64,
         observer: &mut impl Observer,
     ) {
-        let growth = txn.data.map_or(0, <[u8]>::len) as i64 - self.node(id).data_length() as i64;
+        let growth = jute::length(txn.data) as i64 - self.node(id).data_length() as i64;
         self.update(id, txn.path, Some(txn.data), |stat| stat.data_set(txn.version, zxid, time));
         self.charge_quota(txn.path, Usage { count: 0, bytes: growth });
         observer.wrote(txn.path, self.node(id).data_length());

@@ -15,7 +15,7 @@ pub fn content_crc(path: &[u8], data: Nullable) -> u32 {
 }
 
 #[inline]
-pub fn share(path: &[u8], content_crc: u32, stat: &StoredStat) -> i64 {
+pub fn of_node(path: &[u8], content_crc: u32, stat: &StoredStat) -> i64 {
     // Quota counts and the configuration differ between replicas by design.
     if path.starts_with(b"/zookeeper/") {
         return 0;

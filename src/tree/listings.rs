@@ -21,9 +21,10 @@ type Listing = (Version, Arc<[u8]>);
 pub(super) struct Listings([Mutex<Option<Listing>>; SLOTS]);
 
 impl NodeRef<'_> {
-    /// A bound that takes no walk.
-    pub fn most_listing_bytes(self) -> usize {
-        self.child_count() * (4 + self.tree.nodes.longest_name)
+    /// Of the children's names, each with its length.
+    #[inline]
+    pub fn listing_bytes(self) -> usize {
+        4 * self.child_count() + self.tree.nodes.child_name_bytes(self.id)
     }
 
     pub fn write_child_names(self, out: &mut Vec<u8>) {

@@ -29,7 +29,7 @@ pub use nodes::WARMED_AT_ONCE;
 pub use quota::{Figures, LIMITS as QUOTA_LIMITS, QuotaState, STATS as QUOTA_STATS, Usage};
 pub use walk::{TreeReplaced, Walk};
 
-use crate::jute::Nullable;
+use crate::jute::{self, Nullable};
 use crate::proto::client::Lifetime;
 use crate::proto::{AclList, SessionId, Stat, StoredStat, path, perm};
 use acl::AclTable;
@@ -67,7 +67,7 @@ impl<'a> NodeRef<'a> {
 
     #[inline]
     pub fn data_length(self) -> usize {
-        self.data().map_or(0, <[u8]>::len)
+        jute::length(self.data())
     }
 
     #[inline]
@@ -196,7 +196,7 @@ impl Tree {
     }
 
     /// A handle to this ACL, shared with the nodes that have it already.
-    pub fn share_acl(&self, list: AclList) -> Acl {
+    pub fn intern_acl(&self, list: AclList) -> Acl {
         self.acls.find(list).cloned().unwrap_or_else(|| Acl::new(list))
     }
 
@@ -235,7 +235,7 @@ impl Tree {
     }
 
     fn digest_share(&self, id: NodeId, path: &[u8]) -> i64 {
-        digest::share(path, self.nodes.get(id).blob.crc(), &self.nodes.stat(id))
+        digest::of_node(path, self.nodes.get(id).blob.crc(), &self.nodes.stat(id))
     }
 
     fn insert(
@@ -250,8 +250,8 @@ impl Tree {
         let crc = digest::content_crc(path, data);
         let id = self.nodes.insert(parent, Blob::new(name, data, crc), self.acls.acquire(acl));
         self.nodes.set_stat(id, stat);
-        self.digest = self.digest.wrapping_add(digest::share(path, crc, stat));
-        self.content_bytes += path.len() + data.map_or(0, <[u8]>::len);
+        self.digest = self.digest.wrapping_add(digest::of_node(path, crc, stat));
+        self.content_bytes += path.len() + jute::length(data);
         match self.owners.lifetime(stat.owner) {
             Lifetime::Persistent => {}
             Lifetime::Ephemeral => drop(self.ephemerals.insert((stat.owner, id))),
@@ -290,14 +290,14 @@ impl Tree {
         self.preserve(id);
         let mut stat = self.nodes.stat(id);
         let node = self.nodes.get_mut(id);
-        let before = digest::share(path, node.blob.crc(), &stat);
+        let before = digest::of_node(path, node.blob.crc(), &stat);
         if let Some(data) = data {
-            self.content_bytes += data.map_or(0, <[u8]>::len);
-            self.content_bytes -= node.blob.data().map_or(0, <[u8]>::len);
+            self.content_bytes += jute::length(data);
+            self.content_bytes -= jute::length(node.blob.data());
             node.blob.set_data(data, digest::content_crc(path, data));
         }
         change(&mut stat);
-        let after = digest::share(path, node.blob.crc(), &stat);
+        let after = digest::of_node(path, node.blob.crc(), &stat);
         self.digest = self.digest.wrapping_add(after - before);
         self.nodes.set_stat(id, &stat);
     }

@@ -54,6 +54,8 @@ struct Extra {
     aversion: i32,
     acl: u32,
     children: Vec<NodeId>,
+    /// Of the children's names.
+    name_bytes: usize,
 }
 
 pub struct Nodes {
@@ -66,8 +68,6 @@ pub struct Nodes {
     unindexed: Option<NodeId>,
     /// For how many nodes the index was last built.
     planned: usize,
-    /// Of all that there have ever been.
-    pub longest_name: usize,
 }
 
 impl Nodes {
@@ -80,7 +80,6 @@ impl Nodes {
             hasher: RandomState::default(),
             unindexed: Some(ROOT_ID + 1),
             planned: 0,
-            longest_name: 0,
         }
     }
 
@@ -210,6 +209,11 @@ impl Nodes {
         self.extra(&self.nodes[id]).map_or(&[], |extra| &extra.children)
     }
 
+    #[inline]
+    pub fn child_name_bytes(&self, id: NodeId) -> usize {
+        self.extra(&self.nodes[id]).map_or(0, |extra| extra.name_bytes)
+    }
+
     /// The node and all below it, parents first.
     pub fn subtree(&self, id: NodeId) -> impl Iterator<Item = NodeId> {
         let mut stack = vec![id];
@@ -255,7 +259,7 @@ impl Nodes {
 
     /// The first node is the root, and has no parent. The caller knows that the name is free.
     pub fn insert(&mut self, parent: Option<NodeId>, blob: Blob, acl: u32) -> NodeId {
-        self.longest_name = self.longest_name.max(blob.name().len());
+        let name_length = blob.name().len();
         let id = self.nodes.insert(Node {
             czxid: Zxid::ZERO,
             mzxid: Zxid::ZERO,
@@ -268,7 +272,8 @@ impl Nodes {
             blob,
         });
         if let Some(parent) = parent {
-            let children = &mut self.extra_mut(parent).children;
+            let Extra { children, name_bytes, .. } = self.extra_mut(parent);
+            *name_bytes += name_length;
             children.push(id);
             self.nodes[id].place = children.len() as u32 - 1;
             assert!(self.unindexed.is_some() || self.index_one(id));
@@ -285,7 +290,8 @@ impl Nodes {
         }
         let key = hash(&self.hasher, node.parent, node.blob.name());
         self.index[shard(key)].find_entry(key, |&other| other == id).expect("indexed").remove();
-        let siblings = &mut self.extra_mut(node.parent).children;
+        let Extra { children: siblings, name_bytes, .. } = self.extra_mut(node.parent);
+        *name_bytes -= node.blob.name().len();
         siblings.swap_remove(node.place as usize);
         if siblings.len() < siblings.capacity() / 4 {
             siblings.shrink_to(siblings.len() * 2 + 4);
@@ -304,8 +310,15 @@ impl Nodes {
         let node = &mut self.nodes[id];
         if node.extra().is_none() {
             let (pzxid, acl) = (node.czxid, node.acl_or_extra);
-            let extra =
-                Extra { owner: 0, pzxid, cversion: 0, aversion: 0, acl, children: Vec::new() };
+            let extra = Extra {
+                owner: 0,
+                pzxid,
+                cversion: 0,
+                aversion: 0,
+                acl,
+                children: Vec::new(),
+                name_bytes: 0,
+            };
             node.acl_or_extra = HAS_EXTRA | self.extras.insert(extra);
         }
         &mut self.extras[node.acl_or_extra - HAS_EXTRA]

@@ -51,6 +51,12 @@ impl Figures {
         self.0.get(name).copied().unwrap_or(-1)
     }
 
+    /// The limit on "count" or "bytes", and whether it is a hard one, which beats a soft one.
+    fn limit(&self, what: &str) -> (i64, bool) {
+        let hard = self.get(if what == "count" { "countHardLimit" } else { "byteHardLimit" });
+        if hard > -1 { (hard, true) } else { (self.get(what), false) }
+    }
+
     pub fn set(&mut self, name: &str, value: i64) {
         self.0.insert(name.to_owned(), value);
     }
@@ -89,31 +95,21 @@ impl Tree {
         else {
             return Vec::new();
         };
-        let excess = |(what, hard_name, change): (&'static str, &str, i64)| {
-            let hard = limits.get(hard_name) > -1;
-            let limit = limits.get(if hard { hard_name } else { what });
+        let excess = |(what, change): (&'static str, i64)| {
+            let (limit, hard) = limits.limit(what);
             let passed =
                 change != 0 && limit > -1 && stats.get(what).saturating_add(change) > limit;
             passed.then_some(Excess { quota, what, limit, hard })
         };
-        [("count", "countHardLimit", change.count), ("bytes", "byteHardLimit", change.bytes)]
-            .into_iter()
-            .filter_map(excess)
-            .collect()
+        [("count", change.count), ("bytes", change.bytes)].into_iter().filter_map(excess).collect()
     }
 
     pub fn quota_states(&self) -> impl Iterator<Item = QuotaState<'_>> {
         self.quotas.iter().filter_map(|path| {
             let (limits, stats) = (self.figures(path, LIMITS)?, self.figures(path, STATS)?);
-            let limit = |soft, hard| {
-                Some(limits.get(hard)).filter(|&hard| hard > -1).unwrap_or(limits.get(soft))
-            };
             Some(QuotaState {
                 path,
-                limit: Usage {
-                    count: limit("count", "countHardLimit"),
-                    bytes: limit("bytes", "byteHardLimit"),
-                },
+                limit: Usage { count: limits.limit("count").0, bytes: limits.limit("bytes").0 },
                 used: Usage { count: stats.get("count"), bytes: stats.get("bytes") },
             })
         })

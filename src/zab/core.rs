@@ -44,6 +44,15 @@ impl From<crate::jute::Malformed> for Leave {
 
 pub type Step<T = ()> = Result<T, Leave>;
 
+/// What has been done about a tree whose digest is not the leader's. Each step is taken once in a
+/// process's life, since a Java leader may keep naming digests that its own tree does not have.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Resync {
+    Untried,
+    LeftTheLeader,
+    Done,
+}
+
 /// Jobs for the sync stage.
 #[derive(Default)]
 pub struct DiskQueue {
@@ -78,6 +87,10 @@ pub struct Core {
     pub epochs: Epochs,
     pub members: Members,
     pub history: History,
+    /// The last transaction that this server has seen committed. After a start, the history may
+    /// hold later ones that never were.
+    pub known_committed: Zxid,
+    pub resync: Resync,
     /// For what comes from a leader.
     pub arena: TxnArena,
     pub disk: DiskQueue,
@@ -102,7 +115,7 @@ pub struct Core {
 
 impl Core {
     pub fn new(
-        Start { shared, epochs, since_snapshot, limits, mut random }: Start,
+        Start { shared, epochs, since_snapshot, committed, limits, mut random }: Start,
         now: Now,
     ) -> Self {
         let config = &shared.config;
@@ -119,6 +132,8 @@ impl Core {
             epochs,
             members,
             history: History::new(last),
+            known_committed: committed,
+            resync: Resync::Untried,
             arena: TxnArena::default(),
             disk: DiskQueue::default(),
             upkeep: Upkeep::new(&config.storage, since_snapshot, random()),
@@ -170,6 +185,20 @@ impl Core {
         self.history.push(txn);
     }
 
+    /// Rides with a batch for the disk, and never causes one.
+    pub fn note_commits(&mut self) {
+        if !self.is_standalone() && matches!(self.disk.jobs.last(), Some(Job::Append(_))) {
+            self.disk.push(Job::NoteCommitted(self.known_committed));
+        }
+    }
+
+    /// Whether to ask for a SNAP when a leader can do without this server's history.
+    pub fn wants_new_tree(&self) -> bool {
+        self.resync != Resync::Done
+            && self.shared.config.data.digest
+            && self.shared.state.read().database.has_diverged
+    }
+
     pub fn accept_epoch(&mut self, epoch: i64) {
         self.epochs.accepted = epoch;
         self.disk.push(Job::AcceptEpoch(epoch));
@@ -191,6 +220,7 @@ impl Core {
         }
         if let Some(database) = synced.database {
             self.history = History::new(database.last_zxid);
+            self.known_committed = self.known_committed.min(database.last_zxid);
             if let Some((_, reply)) =
                 self.restoring.take_if(|(zxid, _)| *zxid != database.last_zxid)
             {
@@ -248,6 +278,7 @@ impl Core {
             }
             parking_lot::RwLockWriteGuard::unlock_fair(state);
         }
+        self.known_committed = self.history.applied();
         metrics::with(|tally| self.finish.writes.flush(tally));
         for session in closed {
             self.end_session(session, "its session has ended");

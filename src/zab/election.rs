@@ -178,7 +178,7 @@ impl Election {
         let awaited = self.leader_that_awaits_us();
         if let Some(said) = awaited.or_else(|| self.established_leader(core)) {
             (self.round, self.backed) = (said.round.max(0), None);
-            let vouches = awaited.is_some() || !core.epochs.unproven;
+            let vouches = awaited.is_some() || !(core.epochs.unproven || core.wants_new_tree());
             return Some(Decision { vote: said.vote, vouches });
         }
         let ours = self.reconsider(core);

@@ -38,6 +38,7 @@ use crate::config::Membership;
 use crate::pipeline::background::TaskResult;
 use crate::pipeline::sync::{Job, Synced};
 use crate::pipeline::{Client, Shared};
+use crate::proto::Zxid;
 use crate::proto::quorum::{Notification, Vote};
 use crate::rate_limit::warn_rarely;
 use crate::session::Millis;
@@ -83,6 +84,7 @@ pub struct Start {
     pub shared: Arc<Shared>,
     pub epochs: Epochs,
     pub since_snapshot: Logged,
+    pub committed: Zxid,
     pub limits: Limits,
     /// Session ids come from here, so it must be unpredictable.
     pub random: Box<dyn FnMut() -> u64 + Send>,
@@ -150,6 +152,7 @@ impl Replica {
 
     /// Swaps the waiting jobs for `jobs`, an empty list. Taking none asks for [`Effect::WakeDisk`].
     pub fn take_jobs(&mut self, jobs: &mut Vec<Job>) {
+        self.core.note_commits();
         std::mem::swap(&mut self.core.disk.jobs, jobs);
         self.core.disk.is_woken = !jobs.is_empty();
     }

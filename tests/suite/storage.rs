@@ -337,7 +337,10 @@ fn a_standalone_server_counts_on_past_the_end_of_an_epoch() {
     let mut ledger = Ledger::new(config());
     ledger.last_zxid = Zxid(0xffff_fffd);
     ledger.shared.state.write().database.last_zxid = ledger.last_zxid;
-    ledger.storage.install(&ledger.shared.state.read().database).unwrap();
+    ledger
+        .storage
+        .install(&ledger.shared.state.read().database, rookery::storage::OldFiles::Delete)
+        .unwrap();
     ledger.grow(5);
     let database = open(&ledger.disk, &config()).unwrap().1.database;
     assert_eq!((database.last_zxid, dump(&database)), (Zxid(0x1_0000_0002), ledger.dump()));
@@ -347,7 +350,10 @@ fn a_standalone_server_counts_on_past_the_end_of_an_epoch() {
 fn a_node_above_a_lowered_limit_is_no_damage() {
     let mut ledger = Ledger::new(config());
     ledger.write(&create("/big", &[1; 100_000], PERSISTENT));
-    ledger.storage.install(&ledger.shared.state.read().database).unwrap();
+    ledger
+        .storage
+        .install(&ledger.shared.state.read().database, rookery::storage::OldFiles::Delete)
+        .unwrap();
     let mut lowered = config();
     lowered.data.max_record = 1000;
     assert_eq!(dump(&open(&ledger.disk, &lowered).unwrap().1.database), ledger.dump());

@@ -196,6 +196,7 @@ fn a_kept_listing_follows_every_change_of_children() {
         let (mut kept, mut fresh) = (Vec::new(), Vec::new());
         parent.write_child_names(&mut kept);
         rookery::jute::write_list(&mut fresh, parent.child_names());
+        assert_eq!(parent.listing_bytes(), fresh.len() - 4);
         assert_eq!(kept, fresh);
     }
 }

@@ -8,7 +8,7 @@ use std::thread;
 
 use parking_lot::Mutex;
 
-use crate::client::wire::take;
+use crate::jute::take;
 use crate::jute::{Jute, Trailing, write_list, write_sized};
 use crate::proto::client::{
     ConnectResponse, DataResponse, NodeWrite, ReadRequest, ReplyHeader, RequestHeader,

@@ -69,7 +69,8 @@ pub fn run(Options { source, backup, depth, download, format }: Options) -> Resu
         })
     });
     // All that is in it is ours, and must not pass for a backup.
-    let report = taken.inspect_err(|_| drop(std::fs::remove_dir_all(backup.join(place::FILES))))?;
+    let report =
+        taken.inspect_err(|_| drop(std::fs::remove_dir_all(backup.join(crate::storage::FILES))))?;
     output::report(format, &report)?;
     Ok(ExitCode::SUCCESS)
 }

@@ -12,10 +12,11 @@ use super::overheard::overhear;
 use super::ports::Ports;
 use super::verify::Examination;
 use crate::cli::server::{BAD_CONFIGURATION, Settings};
-use crate::config::{Config, Effective, EnsembleConfig, FileChange, Loaded};
+use crate::config::{Config, Effective, EnsembleConfig, Loaded};
 use crate::net::{ClientGate, PeerGate, SecurityError};
-use crate::server::{ServerError, warn_of_open_peer_ports};
-use crate::storage::{Directory, Rights, StorageError};
+use crate::pipeline::sync::MembershipStore;
+use crate::server::{MemberFiles, ServerError, warn_of_open_peer_ports};
+use crate::storage::{Directory, Rights};
 use crate::{account, sasl, tls};
 
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
@@ -169,25 +170,12 @@ impl Report {
 
     /// With `reconfigEnabled`, a member writes beside its configuration file.
     fn try_rewriting(&mut self, config: &Config, ensemble: &EnsembleConfig) {
-        let apply = |changes: std::io::Result<Vec<FileChange>>| {
-            let path = config.file.clone().unwrap_or_default();
-            let changes =
-                changes.map_err(|cause| StorageError::Io { action: "rewrite", path, cause })?;
-            changes.iter().try_for_each(|change| match change {
-                FileChange::Write(path, bytes) => {
-                    Directory::frozen(config, Rights::Checked).replace(path, bytes)
-                }
-                FileChange::Remove(_) => Ok(()),
-            })
-        };
-        let at_start = apply(ensemble.files.at_start());
-        if at_start.is_ok()
-            && let Err(error) =
-                apply(ensemble.files.activate(&ensemble.membership, config.server_id))
-        {
+        let opened = MemberFiles::open(config, Directory::frozen(config, Rights::Checked).into());
+        let changed = opened.map(|mut files| files.activate(&ensemble.membership));
+        if let Ok(Err(error)) = &changed {
             self.warnings.push(format!("{error}; the server would exit at a change of members"));
         }
-        self.step(|| at_start);
+        self.step(|| changed.map(drop));
     }
 }
 

@@ -7,9 +7,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail, ensure};
 
 use crate::config::{self, Config, Flags, Source};
-use crate::storage::{Directory, OsDisk, Rebuild, Rights};
-
-pub const FILES: &str = "version-2";
+use crate::storage::{Directory, FILES, LOG, OsDisk, Rebuild, Rights, SNAPSHOT};
 
 /// A server's directories.
 #[derive(clap::Args)]
@@ -39,7 +37,7 @@ impl Place {
         if !is_directory(&self.source)? {
             ensure!(self.log_dir.is_none(), "a configuration file takes no LOG_DIR after it");
             let name = self.source.file_name().unwrap_or_default().to_string_lossy();
-            if name.starts_with("log.") || name.starts_with("snapshot.") {
+            if name.starts_with(LOG) || name.starts_with(SNAPSHOT) {
                 bail!("{} is one file of a data directory; name the directory", name);
             }
             return Ok(config::load(Source::File(self.source.clone()), &flags)?.config);
@@ -91,8 +89,13 @@ pub fn frozen_history(config: &Config) -> Result<Directory> {
     Ok(directory)
 }
 
-/// The history to copy from: that of a configuration file, or of a directory that has all of it.
+/// The history to copy from: that of a configuration file, of a directory that has all of it, or
+/// one that was set aside.
 pub fn source(path: &Path) -> Result<Directory> {
+    if let Some(aside) = Directory::of_aside(path)? {
+        ensure!(has_history(&aside)?, "{} holds no snapshot and no log", path.display());
+        return Ok(aside);
+    }
     let config = Place { source: path.to_owned(), log_dir: None, defines: Vec::new() }.config()?;
     let (directory, name) = (frozen_history(&config)?, config.storage.data_dir.display());
     ensure!(!directory.is_unproven()?, "{name} is that of a member with no history; use another");

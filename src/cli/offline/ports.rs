@@ -6,7 +6,7 @@ use tokio::net::TcpListener;
 
 use crate::config::{AdminConfig, Config, Endpoint};
 use crate::net::listen;
-use crate::server::{ADMIN, ServerError, Service, peer_endpoints};
+use crate::server::{ServerError, Service, peer_endpoints};
 
 /// Holds the ports until it is dropped, so that two settings for one port collide.
 #[derive(Default)]
@@ -18,14 +18,14 @@ pub struct Ports {
 impl Ports {
     pub async fn try_clients(&mut self, config: &Config) -> Result<(), ServerError> {
         for endpoint in config.client.listen.iter().chain(&config.security.secure_listen) {
-            self.try_one("clients", endpoint).await?;
+            self.try_one(Service::Clients, endpoint).await?;
         }
         Ok(())
     }
 
     pub async fn try_http(&mut self, config: &AdminConfig) -> Result<(), ServerError> {
         if let Some(endpoint) = &config.listen {
-            match self.try_one(ADMIN, endpoint).await {
+            match self.try_one(Service::Admin, endpoint).await {
                 Err(error) if !config.is_port_chosen => {
                     self.warnings.push(format!("{error}; it would go on without"));
                 }
@@ -33,7 +33,7 @@ impl Ports {
             }
         }
         let Some(endpoint) = &config.metrics_listen else { return Ok(()) };
-        self.try_one("Prometheus", endpoint).await
+        self.try_one(Service::Metrics, endpoint).await
     }
 
     /// A member starts if it has one election port, and waits for the other ports.
@@ -42,7 +42,7 @@ impl Ports {
         let Some(own) = ensemble.membership.member(config.server_id) else { return Ok(()) };
         let (mut failures, mut can_vote) = (Vec::new(), false);
         for (service, endpoint) in peer_endpoints(own, ensemble) {
-            let tried = self.try_one(service.name(), &endpoint).await;
+            let tried = self.try_one(service, &endpoint).await;
             can_vote |= service == Service::Votes && tried.is_ok();
             failures.extend(tried.err());
         }
@@ -54,11 +54,7 @@ impl Ports {
         Ok(())
     }
 
-    async fn try_one(
-        &mut self,
-        what: &'static str,
-        endpoint: &Endpoint,
-    ) -> Result<(), ServerError> {
+    async fn try_one(&mut self, what: Service, endpoint: &Endpoint) -> Result<(), ServerError> {
         let is_ours =
             |held: &TcpListener| held.local_addr().is_ok_and(|at| at.port() == endpoint.port);
         match listen(endpoint, None).await {

@@ -6,7 +6,7 @@ use base64::display::Base64Display;
 use base64::engine::general_purpose::STANDARD;
 use serde::{Serialize, Serializer};
 
-use crate::jute::Nullable;
+use crate::jute::{self, Nullable};
 use crate::proto::{AclEntry, AclList, perm};
 
 /// In text, these go without their names.
@@ -44,7 +44,7 @@ impl<'a> Record<'a> {
 
     /// The size, and the bytes themselves only if they `are_wanted`: nodes often hold secrets.
     pub fn data(&mut self, data: Nullable<'a>, are_wanted: bool) -> &mut Self {
-        self.number("bytes", data.map_or(0, <[u8]>::len) as i64);
+        self.number("bytes", jute::length(data) as i64);
         if are_wanted { self.add("data", Field::Data(data)) } else { self }
     }
 }

@@ -18,7 +18,7 @@ use crate::tree::Database;
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// A backup, a data directory, a server's zoo.cfg or .toml file, or one snapshot
+    /// A backup, a data directory, a server's zoo.cfg or .toml file, a rookery.aside.N, or one snapshot
     backup: PathBuf,
     #[command(flatten)]
     target: Place,

@@ -79,7 +79,7 @@ impl Examination {
 }
 
 impl From<Recovered> for Recovery {
-    fn from(Recovered { database, epochs, since_snapshot }: Recovered) -> Self {
+    fn from(Recovered { database, epochs, since_snapshot, .. }: Recovered) -> Self {
         Self {
             zxid: database.last_zxid,
             nodes: database.tree.node_count(),

@@ -105,11 +105,10 @@ fn static_text(file: &Path, dynamic_file: &Path, line_has_client: bool) -> io::R
     })?;
 
     if syntax::is_toml(file) {
-        let mut values = syntax::read_toml(file).map_err(io::Error::other)?;
-        values.retain(|(key, _)| stays(key));
-        values.push((POINTER.to_owned(), dynamic_file.into()));
-        let line = |pair| toml::Table::from_iter([pair]).to_string();
-        Ok(values.into_iter().map(line).collect())
+        let values = syntax::read_toml(file).map_err(io::Error::other)?;
+        let pairs = values.into_iter().filter(|it| stays(&it.key)).map(|it| (it.key, it.value));
+        let pairs = pairs.chain([(POINTER.to_owned(), dynamic_file.into())]);
+        Ok(pairs.map(|pair| toml::Table::from_iter([pair]).to_string()).collect())
     } else {
         let entries = syntax::read_properties(file).map_err(io::Error::other)?;
         let pairs = entries.iter().map(|entry| (entry.key.as_str(), entry.value.as_str()));

@@ -1,5 +1,7 @@
 //! The membership that a `reconfig` request asks for.
 
+use std::collections::{HashMap, HashSet};
+
 use super::text::parse_id;
 use super::{Member, Membership, MembershipError};
 use crate::config::entry::quoted;
@@ -41,24 +43,28 @@ impl Membership {
         for id in items(leaving, ',') {
             next.members.remove(&parse_id(id).map_err(MembershipError::new)?);
         }
+        let addresses = |(id, member)| exclusive_endpoints(member).map(move |at| (at, id));
+        // Members that were never checked against each other may share an address.
+        let mut taken = HashMap::<Endpoint, HashSet<i64>>::new();
+        for (at, id) in next.members().flat_map(addresses) {
+            taken.entry(at).or_default().insert(id);
+        }
         for line in items(joining, ',') {
             let (id, member) = parse_joiner(line)?;
-            next.members.remove(&id);
-            next.check_addresses_are_free(id, &member)?;
+            for at in next.members.get(&id).into_iter().flat_map(exclusive_endpoints) {
+                taken.entry(at).or_default().remove(&id);
+            }
+            for at in exclusive_endpoints(&member) {
+                let owners = taken.entry(at.clone()).or_default();
+                if let Some(other) = owners.iter().filter(|&&other| other != id).min() {
+                    let cause = format!("{at} belongs to server.{other}");
+                    return Err(MembershipError::of_server(id, cause));
+                }
+                owners.insert(id);
+            }
             next.members.insert(id, member);
         }
         Ok(next)
-    }
-
-    fn check_addresses_are_free(&self, id: i64, joiner: &Member) -> Result<(), MembershipError> {
-        let wanted = exclusive_endpoints(joiner);
-        for (other, member) in self.members() {
-            if let Some(taken) = exclusive_endpoints(member).iter().find(|at| wanted.contains(at)) {
-                let cause = format!("{taken} belongs to server.{other}");
-                return Err(MembershipError::of_server(id, cause));
-            }
-        }
-        Ok(())
     }
 }
 
@@ -82,11 +88,10 @@ fn parse_joiner(text: &str) -> Result<(i64, Member), MembershipError> {
 }
 
 /// Wildcard and loopback addresses mean something else on each machine, so members may share them.
-fn exclusive_endpoints(member: &Member) -> Vec<Endpoint> {
+fn exclusive_endpoints(member: &Member) -> impl Iterator<Item = Endpoint> + use<> {
     let peers = member.quorum_endpoints().into_iter().chain(member.election_endpoints());
     peers
         .chain(member.client.clone())
         .filter(|at| !at.is_wildcard() && !at.is_loopback())
         .map(|at| Endpoint::new(at.host.to_ascii_lowercase(), at.port))
-        .collect()
 }

@@ -105,9 +105,11 @@ impl Membership {
         let mut lines: Vec<String> =
             servers.iter().map(|id| format!("server.{id}={}", self.members[id])).collect();
         let grouped = in_java_order(self.groups.values().flatten().copied().collect());
+        let rank: BTreeMap<i64, usize> = grouped.into_iter().zip(0..).collect();
         for group in in_java_order(self.groups.keys().copied().collect()) {
-            let ids = grouped.iter().filter(|id| self.groups[&group].binary_search(id).is_ok());
-            let ids: Vec<String> = ids.map(i64::to_string).collect();
+            let mut ids = self.groups[&group].clone();
+            ids.sort_by_key(|id| rank[id]);
+            let ids: Vec<String> = ids.iter().map(i64::to_string).collect();
             lines.push(format!("group.{group}={}", ids.join(":")));
         }
         let weighted = in_java_order(self.weights.keys().copied().collect());

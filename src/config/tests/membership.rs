@@ -151,12 +151,17 @@ fn bad_changes_are_refused() {
         ("server.x=d:1:2;3", "", "is not a number"),
         ("", "server.1", "is not a number"),
         ("server.4=A:2:9;8", "", "a:2 belongs to server.1"),
+        ("4=d:1:2;3,5=d:7:2;3", "", "d:2 belongs to server.4"),
         ("server.4=d:1:2|e:1:2;3", "", "multiAddress.enabled"),
         ("", "1,2", "only one voter would be left"),
         ("", "1,2,3", "no voter would be left"),
     ] {
         assert_has(&change(joining, leaving, true).unwrap_err(), expected);
     }
+    assert!(
+        change("1=d:1:2;3,4=a:1:2;3", "", true).is_ok(),
+        "a member that moves frees its address"
+    );
     assert_eq!(change("", "1,2", false).unwrap().voters().collect::<Vec<_>>(), [3]);
 }
 

@@ -83,6 +83,10 @@ fn bad_toml_names_the_place_but_not_the_secret() {
     let unquoted = error("clientPort = 1\nssl.keyStore.password = hunter2\n");
     assert_has(&unquoted, "a.toml:2: not valid TOML");
     assert!(!unquoted.contains("hunter2"), "{unquoted}");
-    assert_has(&error("dataDir = ['/a', '/b']"), "a.toml: dataDir: takes one value");
-    assert_has(&error("tickTime = 2.5"), "a.toml: tickTime: \"2.5\" is not a whole number");
+    assert_has(&error("dataDir = ['/a', '/b']"), "a.toml:1: dataDir: takes one value");
+    assert_has(&error("a = 1\ntickTime\u{a0}= 2"), "a.toml:2: not valid TOML");
+    assert_has(&error("tickTime\u{a0}= 2"), "U+00A0");
+    assert_has(&error("dataDir = “/a”"), "U+201C");
+    assert_has(&error("\n[admin]\nserverPort = 'x'"), "a.toml:3: admin.serverPort");
+    assert_has(&error("tickTime = 2.5"), "a.toml:1: tickTime: \"2.5\" is not a whole number");
 }

@@ -293,3 +293,23 @@ fn what_is_shown_of_the_settings_holds_no_secret() {
     assert_eq!((&*find("tickTime").value, &find("tickTime").origin), ("3000", &None));
     assert!(find("clientPort").has_effect && !find("flushDelay").has_effect);
 }
+
+#[test]
+fn a_setting_is_shown_as_the_server_takes_it() {
+    let site = Site::new();
+    let lines = "forceSync=false\nskipACL=true\nautopurge.snapRetainCount=1\nsnapCount=010\n";
+    site.write("zoo.cfg", lines);
+    let (file, bare) = (Source::File(site.path("zoo.cfg")), Source::Defaults);
+    for (source, key, expected) in [
+        (&file, "forceSync", "yes"),
+        (&file, "skipACL", "no"),
+        (&file, "autopurge.snapRetainCount", "3"),
+        (&file, "snapCount", "8"),
+        (&file, "admin.serverAddress", "0.0.0.0"),
+        (&bare, "admin.serverAddress", "127.0.0.1"),
+        (&bare, "clientPort", "2181"),
+        (&bare, "dataLogDir", "./rookery-data"),
+    ] {
+        assert_eq!(look_up(source, &Flags::default(), key).as_deref(), Ok(expected), "{key}");
+    }
+}

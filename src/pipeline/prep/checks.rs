@@ -3,9 +3,9 @@
 use std::borrow::Cow;
 
 use super::Standing;
-use super::overlay::{Future, Overlay};
+use super::overlay::{Overlay, PendingNode};
 use crate::auth::{IdList, Verdicts};
-use crate::jute::{Jute, Nullable, Trailing};
+use crate::jute::{Jute, Nullable, Trailing, length};
 use crate::metrics::{self, Family, NamespaceRun};
 use crate::pipeline::Shared;
 use crate::proto::client::{
@@ -99,9 +99,9 @@ impl Checks<'_> {
             parent.children += 1;
             parent.stat.child_created(parent_cversion, zxid);
         });
-        let future = Future {
+        let future = PendingNode {
             stat: StoredStat::created(zxid, time, owner),
-            acl: self.tree.share_acl(node.acl),
+            acl: self.tree.intern_acl(node.acl),
             children: 0,
             data_length,
             content_crc: digest::content_crc(path, request.data),
@@ -165,7 +165,7 @@ impl Checks<'_> {
     }
 
     #[inline]
-    fn store_data(&mut self, txn: SetDataTxn, node: Future, out: &mut Vec<u8>) {
+    fn store_data(&mut self, txn: SetDataTxn, node: PendingNode, out: &mut Vec<u8>) {
         txn.write(out);
         self.overlay.change(txn.path, node, |node| {
             node.stat.data_set(txn.version, self.header.zxid, self.header.time);
@@ -184,7 +184,7 @@ impl Checks<'_> {
         SetAclTxn { path, acl, version }.write(out);
         self.overlay.change(path, node, |node| {
             node.stat.aversion = version;
-            node.acl = self.tree.share_acl(acl);
+            node.acl = self.tree.intern_acl(acl);
         });
         Ok(())
     }
@@ -199,7 +199,7 @@ impl Checks<'_> {
     }
 
     #[inline]
-    fn permitted(&self, path: &[u8], perms: i32) -> Checked<Future> {
+    fn permitted(&self, path: &[u8], perms: i32) -> Checked<PendingNode> {
         let node = self.overlay.get(self.tree, path).ok_or(ErrorCode::NO_NODE)?;
         self.shared.access.check(&node.acl, perms, self.ids, self.verdicts).map(|()| node)
     }
@@ -236,11 +236,6 @@ impl Checks<'_> {
         }
         Ok(())
     }
-}
-
-#[inline]
-fn length(data: Nullable) -> usize {
-    data.map_or(0, <[u8]>::len)
 }
 
 #[inline]

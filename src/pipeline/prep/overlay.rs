@@ -19,7 +19,7 @@ pub type Path = SmallVec<u8, 56>;
 
 /// All that checking a write and computing a digest need of a node.
 #[derive(Clone)]
-pub struct Future {
+pub struct PendingNode {
     pub stat: StoredStat,
     pub acl: Acl,
     pub children: usize,
@@ -30,7 +30,7 @@ pub struct Future {
 struct Entry {
     zxid: Zxid,
     /// None if the node will be gone.
-    node: Option<Future>,
+    node: Option<PendingNode>,
 }
 
 #[derive(Default)]
@@ -90,11 +90,11 @@ impl Overlay {
     }
 
     #[inline]
-    pub fn get(&self, tree: &Tree, path: &[u8]) -> Option<Future> {
+    pub fn get(&self, tree: &Tree, path: &[u8]) -> Option<PendingNode> {
         if let Some(entry) = self.entries.get(path) {
             return entry.node.clone();
         }
-        tree.get(path).map(|node| Future {
+        tree.get(path).map(|node| PendingNode {
             stat: node.stored_stat(),
             acl: node.acl().clone(),
             children: node.child_count(),
@@ -105,13 +105,18 @@ impl Overlay {
 
     /// Changes a node that [`Overlay::get`] gave.
     #[inline]
-    pub fn change(&mut self, path: &[u8], mut node: Future, change: impl FnOnce(&mut Future)) {
-        self.digest = self.digest.wrapping_sub(share(path, &node));
+    pub fn change(
+        &mut self,
+        path: &[u8],
+        mut node: PendingNode,
+        change: impl FnOnce(&mut PendingNode),
+    ) {
+        self.digest = self.digest.wrapping_sub(digest_of(path, &node));
         change(&mut node);
         self.put(path, Some(node));
     }
 
-    pub fn create(&mut self, tree: &Tree, path: &[u8], node: Future) {
+    pub fn create(&mut self, tree: &Tree, path: &[u8], node: PendingNode) {
         let owner = node.stat.owner;
         self.put(path, Some(node));
         if tree.owners().lifetime(owner) == Lifetime::Ephemeral {
@@ -120,8 +125,8 @@ impl Overlay {
     }
 
     /// Removes a node that [`Overlay::get`] gave from its parent.
-    pub fn delete(&mut self, tree: &Tree, path: &[u8], node: &Future) {
-        self.digest = self.digest.wrapping_sub(share(path, node));
+    pub fn delete(&mut self, tree: &Tree, path: &[u8], node: &PendingNode) {
+        self.digest = self.digest.wrapping_sub(digest_of(path, node));
         self.put(path, None);
         let (parent_path, _) = path::split(path).expect("a node's path has a slash");
         let (parent, zxid) = (self.get(tree, parent_path).expect("a node has a parent"), self.zxid);
@@ -138,8 +143,9 @@ impl Overlay {
     }
 
     #[inline]
-    fn put(&mut self, path: &[u8], node: Option<Future>) {
-        self.digest = self.digest.wrapping_add(node.as_ref().map_or(0, |node| share(path, node)));
+    fn put(&mut self, path: &[u8], node: Option<PendingNode>) {
+        self.digest =
+            self.digest.wrapping_add(node.as_ref().map_or(0, |node| digest_of(path, node)));
         let entry = Entry { zxid: self.zxid, node };
         let old = self.entries.insert(path.into(), entry);
         self.undo.push((path.into(), old));
@@ -147,6 +153,6 @@ impl Overlay {
 }
 
 #[inline]
-fn share(path: &[u8], node: &Future) -> i64 {
-    digest::share(path, node.content_crc, &node.stat)
+fn digest_of(path: &[u8], node: &PendingNode) -> i64 {
+    digest::of_node(path, node.content_crc, &node.stat)
 }

@@ -52,6 +52,7 @@ fn errors_name_the_file_and_line_and_never_a_value() {
         ("a=/hunter2\n; };", "need quotes"),
         ("a=hunter2@x; };", "need quotes"),
         ("a=\"x\"hunter2\"y\"; };", "expected ="),
+        ("a=“hunter2”; };", "need quotes"),
         ("a=x; b=hunter2; };", "last option"),
         ("a=hunter2 };", "an option or ;"),
         ("a=hunter2; }\nClient {};", "; after }"),

@@ -8,7 +8,7 @@ use bytes::Buf;
 
 pub use forward::Forwarding;
 
-use super::core::{Core, Leave, Step};
+use super::core::{Core, Leave, Resync, Step};
 use super::effect::{Effect, LinkId, Port, ServerId};
 use super::election::Election;
 use super::learners::{Learners, Stage};
@@ -211,6 +211,12 @@ impl Learner {
                 "leader {} has been silent for {limit} ms",
                 self.leader
             ));
+        }
+        if self.is_up_to_date() && core.resync == Resync::Untried && core.wants_new_tree() {
+            core.resync = Resync::LeftTheLeader;
+            return Leave::because(
+                "this server's tree differs from the leader's, so it needs a SNAP",
+            );
         }
         Ok(())
     }

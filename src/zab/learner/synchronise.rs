@@ -6,7 +6,9 @@ use crate::config::Membership;
 use crate::pipeline::sync::Job;
 use crate::proto::Zxid;
 use crate::proto::quorum::{Packet, kind};
-use crate::zab::core::{Core, Leave, Step};
+use crate::storage::OldFiles;
+use crate::tree::Database;
+use crate::zab::core::{Core, Leave, Resync, Step};
 use crate::zab::leader::keeps_its_place;
 use crate::zab::learners::Learners;
 
@@ -21,19 +23,7 @@ impl Learner {
                     kind::sync_name(packet.kind),
                     packet.zxid
                 );
-                let last = core.history.last();
-                // It has yet to commit what we have, and soon will. Or it is not the one who made it.
-                if packet.kind != kind::DIFF
-                    && packet.zxid < last
-                    && last.epoch() == core.epochs.accepted
-                    && last.counter() > 0
-                {
-                    return Leave::because(format!(
-                        "the leader would cut its own epoch back from {last} to {}. If that goes on, \
-                         the others have begun a new ensemble: stop and empty them, and start this server first",
-                        packet.zxid
-                    ));
-                }
+                check_cut(core, &packet)?;
                 if packet.kind != kind::DIFF {
                     // Watches could not fire for what changes.
                     core.evict_all("this server's history is being replaced");
@@ -216,10 +206,38 @@ impl Learner {
         {
             let (database, later) = image.finish();
             core.upkeep.spoil_snapshot();
-            core.disk.push(Job::Install(Box::new(database)));
+            let old_files = fate_of_old_files(core, &database);
+            core.disk.push(Job::Install { database: Box::new(database), old_files });
             self.phase = Phase::Entering { later };
         }
         core.enter_epoch(core.epochs.accepted);
         Ok(())
     }
+}
+
+/// Refuses to lose transactions that no rightful leader can lack.
+fn check_cut(core: &Core, sync: &Packet) -> Step {
+    let (last, to) = (core.history.last(), sync.zxid);
+    // It has yet to commit what we have, and soon will. Or it is not the one who made it.
+    let cuts_own_epoch = to < last && last.epoch() == core.epochs.accepted && last.counter() > 0;
+    let cuts_commits = sync.kind == kind::TRUNC && to < core.known_committed;
+    if sync.kind != kind::DIFF && (cuts_own_epoch || cuts_commits) {
+        return Leave::because(format!(
+            "the leader would cut this server's history back from {last} to {to}. If that goes on, \
+             the others have begun a new ensemble: stop and empty them, and start this server first"
+        ));
+    }
+    Ok(())
+}
+
+/// The old files may be the only copy of something, unless the image carries their history on.
+fn fate_of_old_files(core: &mut Core, image: &Database) -> OldFiles {
+    if core.wants_new_tree() {
+        core.resync = Resync::Done;
+    } else if core.shared.state.read().database.is_stranger_to(image) {
+        tracing::warn!("The leader has none of this server's nodes, as if it led another ensemble");
+    } else {
+        return OldFiles::Delete;
+    }
+    OldFiles::SetAside
 }

@@ -247,9 +247,8 @@ impl World {
 
     fn inspect(&mut self, server: ServerId, before: Option<Mode>) {
         let process = self.nodes[server as usize].process.as_ref().unwrap();
-        assert_eq!(
-            process.shared.state.read().digest_mismatches,
-            0,
+        assert!(
+            !process.shared.state.read().database.has_diverged,
             "server {server} has a digest mismatch"
         );
         let (mode, database) = (process.replica.mode(), &process.shared.state.read().database);

@@ -188,8 +188,8 @@ impl World {
         let named = |name: &str| paths.iter().find(|path| path.ends_with(name));
         let text = |name| named(name).map(|path| disk.contents(path)).unwrap_or_default();
         let mark = text("rookery.mark");
-        let Some(fields) = mark.get(8..48) else { return };
-        let [log, offset, _, accepted, current] =
+        let Some(fields) = mark.get(8..56) else { return };
+        let [log, offset, _, _, accepted, current] =
             std::array::from_fn(|n| i64::decode(&fields[8 * n..]).unwrap());
         let is_current = [("acceptedEpoch", accepted), ("currentEpoch", current)]
             .iter()

@@ -120,6 +120,7 @@ impl Node {
             shared: shared.clone(),
             epochs: recovered.epochs,
             since_snapshot: recovered.since_snapshot,
+            committed: recovered.committed,
             limits,
             random,
         };
@@ -149,12 +150,13 @@ impl Process {
     pub fn run_jobs(&mut self, mut jobs: Vec<Job>, bug: Option<Bug>) -> Result<Synced> {
         let appended =
             |job: &Job| if let Job::Append(txn) = job { Some(txn.clone()) } else { None };
-        match (bug, jobs.iter().map(appended).collect::<Option<Vec<_>>>()) {
+        let writes = jobs.iter().filter(|job| !matches!(job, Job::NoteCommitted(_)));
+        match (bug, writes.map(appended).collect::<Option<Vec<_>>>()) {
             (Some(Bug::AckBeforeSync), Some(txns)) => {
                 self.stage.run(&mut std::mem::replace(&mut self.deferred, jobs))?;
                 let bytes = txns.iter().map(|txn| txn.bytes().len()).sum();
                 return Ok(Synced {
-                    jobs: txns.len(),
+                    jobs: self.deferred.len(),
                     bytes,
                     log_end: txns.last().map(|txn| txn.zxid()),
                     ..Synced::default()

@@ -77,6 +77,7 @@ impl Rig {
             shared: shared.clone(),
             epochs: Epochs::default(),
             since_snapshot: Logged::default(),
+            committed: Zxid::ZERO,
             limits: Limits::default(),
             random: Box::new(|| 7),
         };
@@ -124,7 +125,7 @@ impl Rig {
                             (synced.bytes + txn.bytes().len(), Some(txn.zxid()))
                     }
                     Job::CutLog(last) => synced.log_end = Some(last),
-                    Job::Install(database) => synced.database = Some(database),
+                    Job::Install { database, .. } => synced.database = Some(database),
                     _ => {}
                 }
             }
@@ -158,7 +159,7 @@ fn requests(bytes: &[u8]) -> bool {
         rig.settle();
         connection.take_output(&mut Vec::new(), 0);
     }
-    assert_eq!(rig.shared.state.read().digest_mismatches, 0);
+    assert!(!rig.shared.state.read().database.has_diverged);
     frames.is_empty() && connection.take_output(&mut Vec::new(), 0) == Status::Open
 }
 

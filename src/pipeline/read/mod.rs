@@ -1,5 +1,7 @@
 //! Requests that one server answers from its own state, encoded straight into the output.
 
+mod watches;
+
 use std::cell::{Cell, RefCell};
 
 use super::{Shared, State};
@@ -8,11 +10,10 @@ use crate::config::Config;
 use crate::jute::{Jute, Nullable, write_list};
 use crate::metrics::NamespaceRun;
 use crate::proto::client::{
-    self, DataResponse, EventKind, LastingWatches, PING_XID, Paths, ReadRequest, RequestHeader,
-    SetWatchesRequest, WatchKind, WatchRequest,
+    self, DataResponse, PING_XID, ReadRequest, RequestHeader, WatchRequest,
 };
 use crate::proto::multi::{self, Multi, MultiHeader};
-use crate::proto::{ErrorCode, SessionId, Zxid, op, perm};
+use crate::proto::{ErrorCode, SessionId, op, perm};
 use crate::rate_limit::warn_rarely;
 use crate::tree::NodeRef;
 use crate::watch::{Kinds, WatcherId};
@@ -112,7 +113,7 @@ impl<'a> Reader<'a> {
             size += match self.permitted(request.path, perm::READ) {
                 _ if size > reply_limit(&self.shared.config) => break,
                 Ok(node) if op == op::GET_DATA => node.data_length(),
-                Ok(node) => node.child_names().map(|name| 4 + name.len()).sum(),
+                Ok(node) => node.listing_bytes(),
                 Err(_) => 0,
             };
         }
@@ -159,12 +160,9 @@ impl<'a> Reader<'a> {
             DataResponse { data: node.data(), stat: node.stat() }.write(out);
             self.count(request.path, node.data_length());
         } else {
-            if node.most_listing_bytes() > REPLY_LIMIT {
-                self.within_limit(self.size_of(&[(op, request)]))?;
-            }
-            let start = out.len();
+            self.within_limit(node.listing_bytes())?;
             node.write_child_names(out);
-            self.count(request.path, out.len() - start - 4 * (node.child_count() + 1));
+            self.count(request.path, node.listing_bytes() - 4 * node.child_count());
             if op == op::GET_CHILDREN2 {
                 node.stat().write(out);
             }
@@ -240,64 +238,6 @@ impl<'a> Reader<'a> {
         if multi.writes.is_empty() { answered } else { Err(ErrorCode::MARSHALLING) }
     }
 
-    fn find_watch(&self, op: i32, request: WatchRequest) -> Answered {
-        let kinds = match WatchKind::from_number(request.kind).ok_or(ErrorCode::MARSHALLING)? {
-            WatchKind::Children => Kinds::CHILDREN,
-            WatchKind::Data => Kinds::DATA,
-            WatchKind::Any => Kinds::ANY,
-            WatchKind::Persistent => Kinds::PERSISTENT,
-            WatchKind::Recursive => Kinds::RECURSIVE,
-        };
-        let watches = &mut self.state.watchers.lock().watches;
-        let path = request
-            .path
-            .filter(|path| watches.has(self.watcher, path, kinds))
-            .ok_or(ErrorCode::NO_WATCHER)?;
-        if op == op::REMOVE_WATCHES {
-            watches.remove(self.watcher, path, kinds);
-        }
-        Ok(())
-    }
-
-    /// Sets again the watches of a client that has reconnected, or tells it what they missed.
-    fn restore_watches(&self, op: i32, body: &[u8], out: &mut Vec<u8>) -> Answered {
-        let (rest, request) = SetWatchesRequest::parse(body).map_err(|_| ErrorCode::MARSHALLING)?;
-        let none = LastingWatches { persistent: Paths::EMPTY, recursive: Paths::EMPTY };
-        let lasting = if op == op::SET_WATCHES2 { LastingWatches::decode(rest)? } else { none };
-        let seen = request.seen;
-        type Missed<'m> = &'m dyn Fn(Option<NodeRef>) -> Option<EventKind>;
-        let changed = |node: Option<NodeRef>, kind, when: fn(NodeRef) -> Zxid| {
-            node.map_or(Some(EventKind::Deleted), |node| (when(node) > seen).then_some(kind))
-        };
-        let lists: [(Paths, Kinds, Missed); 5] = [
-            (request.data, Kinds::DATA, &|node| {
-                changed(node, EventKind::DataChanged, |node| node.stat().mzxid)
-            }),
-            (request.exists, Kinds::DATA, &|node| node.map(|_| EventKind::Created)),
-            (request.children, Kinds::CHILDREN, &|node| {
-                changed(node, EventKind::ChildrenChanged, |node| node.stat().pzxid)
-            }),
-            (lasting.persistent, Kinds::PERSISTENT, &|_| None),
-            (lasting.recursive, Kinds::RECURSIVE, &|_| None),
-        ];
-        for (paths, kinds, missed) in lists {
-            if paths.is_null() {
-                return Err(ErrorCode::MARSHALLING);
-            }
-            for path in paths.iter() {
-                let path = path.ok_or(ErrorCode::MARSHALLING)?;
-                let node = self.state.database.tree.get(path);
-                let may_know = node.is_none_or(|node| self.check(node, perm::READ).is_ok());
-                // Whether the watch was set would tell a stranger when the node changed.
-                match missed(node).filter(|_| may_know) {
-                    Some(kind) => client::write_event(out, kind, path, Zxid::NONE),
-                    None => self.watch(path, kinds),
-                }
-            }
-        }
-        Ok(())
-    }
-
     #[inline]
     fn permitted(&self, path: Nullable, perms: i32) -> Answered<NodeRef<'a>> {
         let node = self
@@ -307,14 +247,6 @@ impl<'a> Reader<'a> {
             .get(path.ok_or(ErrorCode::MARSHALLING)?)
             .ok_or(ErrorCode::NO_NODE)?;
         self.check(node, perms).map(|()| node)
-    }
-
-    fn watch(&self, path: &[u8], kinds: Kinds) {
-        let watches = &mut self.state.watchers.lock().watches;
-        watches.add(self.watcher, path, kinds);
-        if watches.is_greedy(self.watcher, self.shared.config.throttles.watch_bytes) {
-            self.has_too_many_watches.set(true);
-        }
     }
 
     #[inline]
