@@ -46,6 +46,11 @@ use_config() {
 # need_config [STATUS]
 need_config() {
     [[ -f $ZOOCFG ]] || fail "$ZOOCFG: no such configuration file" "${1:-1}"
+    # The sample's dataDir is relative, and must not change with where the script is run from.
+    if [[ $ZOOCFG -ef $home/conf/zoo.cfg && $(grep '^dataDir' "$ZOOCFG") == dataDir=./rookery-data ]]; then
+        ZOOCFG=$home/conf/zoo.cfg rookery=$(realpath -s -- "$rookery")
+        cd -- "$home" || exit
+    fi
 }
 
 source_if_there() {

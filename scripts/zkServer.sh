@@ -106,7 +106,7 @@ echo "Using config: $ZOOCFG" >&2
 
 server=("$rookery" server "$ZOOCFG")
 [[ -z $ZOO_DATADIR_AUTOCREATE_DISABLE ]] || server+=(-Dzookeeper.datadir.autocreate=false)
-log=${ZOO_LOG_DIR:-$home/logs}/${ZOO_LOG_FILE:-zookeeper-$USER-server-$HOSTNAME.out}
+log=${ZOO_LOG_DIR:-$home/logs}/${ZOO_LOG_FILE:-zookeeper-${USER:-$(id -un)}-server-$HOSTNAME.out}
 
 case $1 in
 start) start ;;

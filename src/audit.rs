@@ -4,7 +4,7 @@ use std::fmt::{self, Write};
 use std::net::IpAddr;
 
 use crate::account::own_user;
-use crate::auth::{self, Access, IdList};
+use crate::auth::{self, Access, IdList, Identities};
 use crate::jute::{Jute, Nullable};
 use crate::proto::client::{CreateMode, Lifetime, NodeWrite};
 use crate::proto::multi::{Multi, MultiHeader};
@@ -78,21 +78,33 @@ pub struct Pending {
     request: Option<bytes::Bytes>,
 }
 
-impl Pending {
-    pub fn new(
+/// Who a connection's writes are from. Spelling that out is costly, so it is kept.
+#[derive(Default)]
+pub struct Writer(Option<(Identities, Line)>);
+
+impl Writer {
+    pub fn begin(
+        &mut self,
         access: &Access,
         session: SessionId,
-        ids: IdList,
+        ids: &Identities,
         address: IpAddr,
         op: i32,
         request: bytes::Bytes,
-    ) -> Self {
-        let who = Line::default()
-            .field("session", format!("{session:#x}"))
-            .field("user", users(access, ids));
-        Self { who: who.field("ip", auth::java_spelling(address)), op, request: Some(request) }
+    ) -> Pending {
+        self.0.take_if(|(known, _)| !known.is_clone_of(ids));
+        let (_, who) = self.0.get_or_insert_with(|| {
+            let who = Line::default()
+                .field("session", format!("{session:#x}"))
+                .field("user", users(access, ids.list()))
+                .field("ip", auth::java_spelling(address));
+            (ids.clone(), who)
+        });
+        Pending { who: who.clone(), op, request: Some(request) }
     }
+}
 
+impl Pending {
     pub fn finish(mut self, error: ErrorCode, reply: &[u8]) {
         self.log(if error == ErrorCode::OK { Verdict::Success } else { Verdict::Failure }, reply);
     }
@@ -200,13 +212,6 @@ fn mode_name(CreateMode { lifetime, sequential }: CreateMode) -> String {
 
 /// Without password hashes.
 fn acl_text(acl: AclList) -> String {
-    const LETTERS: [(i32, char); 5] = [
-        (perm::CREATE, 'c'),
-        (perm::DELETE, 'd'),
-        (perm::READ, 'r'),
-        (perm::WRITE, 'w'),
-        (perm::ADMIN, 'a'),
-    ];
     let (mut masked, mut text) = (Vec::new(), String::new());
     auth::write_masked(acl, &mut masked);
     for entry in AclList::from_encoded(&masked).iter() {
@@ -218,9 +223,7 @@ fn acl_text(acl: AclList) -> String {
             "{scheme}:{}:",
             if scheme == "auth" { id.split(':').next().unwrap_or_default() } else { &id }
         );
-        text.extend(
-            LETTERS.iter().filter(|(bit, _)| entry.perms & bit != 0).map(|(_, letter)| letter),
-        );
+        text += &perm::letters(entry.perms);
     }
     text
 }

@@ -9,6 +9,7 @@ pub mod cli;
 pub mod client;
 pub mod config;
 pub mod connection;
+mod dns;
 pub mod jute;
 pub mod metrics;
 pub mod net;

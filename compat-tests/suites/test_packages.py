@@ -95,6 +95,9 @@ def test_the_tarball_is_laid_out_like_zookeepers(packages, unpacked):
     }
     assert (unpacked / "conf" / "zoo_sample.cfg").is_file()
     assert "Apache License" in (unpacked / "LICENSE").read_text()
+    notices = (unpacked / "THIRD-PARTY-NOTICES").read_text(errors="replace")
+    assert "==== tokio v" in notices and "Copyright (c) Tokio Contributors" in notices
+    assert_same_files(unpacked / "examples", ROOT / "examples")
     assert_same_files(unpacked / "conf", ROOT / "conf")
     assert_same_files(unpacked / "docs", ROOT / "docs")
     names = {"bash": "rookery.bash", "zsh": "_rookery", "fish": "rookery.fish"}
@@ -111,6 +114,18 @@ def test_the_tarball_serves_stock_zkcli(unpacked, new_server, tmp_path):
         assert_serves_stock_zkcli(server)
         must(home / "bin" / "zkServer.sh", "stop")
         assert server.mode() is None
+
+
+def test_the_sample_data_stays_put_wherever_the_scripts_run(unpacked, new_server, tmp_path):
+    home, server = shutil.copytree(unpacked, tmp_path / "a b"), new_server(Rookery())
+    with (home / "conf" / "zoo.cfg").open("a") as file:
+        file.write(f"clientPort={server.port}\nadmin.enableServer=false\n")
+    with ending_daemons_in(tmp_path):
+        must(home / "bin" / "zkServer.sh", "start", cwd=tmp_path)
+        assert server.mode() == "standalone"
+        must(home / "bin" / "zkServer.sh", "stop", cwd=home / "bin")
+        assert server.mode() is None
+    assert list(tmp_path.rglob("rookery-data")) == [home / "rookery-data"]
 
 
 def test_the_deb_has_its_files_where_debian_looks(extracted):

@@ -32,14 +32,21 @@ impl Identities {
         List::from_encoded(&self.0)
     }
 
+    pub fn is_clone_of(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+
     pub(super) fn has_scheme(&self, scheme: &[u8]) -> bool {
         self.list().iter().any(|id| id.scheme == Some(scheme))
     }
 
     pub(super) fn with(&self, id: Id) -> Self {
         let mut ids: Vec<_> = self.list().iter().collect();
-        ids.extend(Some(id).filter(|id| !ids.contains(id)));
-        ids.sort_by_key(java_order);
+        if ids.contains(&id) {
+            return self.clone();
+        }
+        ids.push(id);
+        ids.sort_by_cached_key(java_order);
         Self::of(ids)
     }
 }

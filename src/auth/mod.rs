@@ -1,5 +1,6 @@
 //! Who a client is, and what ACLs let it do.
 
+mod acl;
 mod digest;
 mod identities;
 mod ip;
@@ -7,40 +8,21 @@ mod verdicts;
 
 use hashbrown::HashSet;
 
+pub use acl::write_masked;
 pub use identities::{IdList, Identities, MAX_IDENTITY_BYTES};
 pub use ip::java_spelling;
 pub use verdicts::Verdicts;
 
 use crate::config::AccessConfig;
-use crate::jute::{Jute, Nullable, write_list};
+use crate::jute::Nullable;
 use crate::proto::client::AuthRequest;
-use crate::proto::{AclEntry, AclList, ErrorCode, Id};
+use crate::proto::{AclEntry, ErrorCode, Id};
 use crate::tree::Acl;
 use crate::{sasl, tls};
 
 const SUPER: &[u8] = b"super";
 /// In bytes: about ten.
 const FEW_IDENTITIES: usize = 512;
-
-type Entries<'a> = smallvec::SmallVec<AclEntry<'a>, 4>;
-
-/// The entries without repeats. ZooKeeper fails if telling two apart comes down to a null.
-fn distinct(asked: AclList<'_>) -> Result<Entries<'_>, ErrorCode> {
-    let mut entries: Entries = asked.iter().collect();
-    if entries.len() > 1 {
-        let (mut perms, mut schemes, mut whole) = (HashSet::new(), HashSet::new(), HashSet::new());
-        for AclEntry { perms: granted, who } in &entries {
-            let (new_perms, new_scheme) =
-                (perms.insert(granted), schemes.insert((granted, who.scheme)));
-            if (who.scheme.is_none() && !new_perms) || (who.id.is_none() && !new_scheme) {
-                return Err(ErrorCode::MARSHALLING);
-            }
-        }
-        drop((perms, schemes));
-        entries.retain(|entry| whole.insert(*entry));
-    }
-    Ok(entries)
-}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Scheme {
@@ -193,50 +175,6 @@ impl Access {
                 .any(|entry| digests.contains(&entry.who) && grants(entry, entry.who))
     }
 
-    /// Writes the ACL to store for the one that a client asked for. Stops past `limit` bytes,
-    /// since each `auth` entry grows into all of the caller's identities.
-    pub fn resolve(
-        &self,
-        asked: AclList,
-        ids: IdList,
-        limit: usize,
-        out: &mut Vec<u8>,
-    ) -> Result<(), ErrorCode> {
-        let (mut resolved, mut bytes) = (Entries::new(), 0);
-        for entry in distinct(asked)? {
-            let before = resolved.len();
-            match (entry.who.scheme, self.scheme(entry.who.scheme), entry.who.id) {
-                (Some(b"auth"), ..) => {
-                    let proven = ids.iter().filter(|id| {
-                        self.scheme(id.scheme).is_some_and(|scheme| scheme != Scheme::Ip)
-                    });
-                    resolved.extend(proven.map(|who| AclEntry { who, ..entry }));
-                    bytes += resolved[before..]
-                        .iter()
-                        .map(|entry| entry.to_bytes().len())
-                        .sum::<usize>();
-                }
-                (Some(b"world"), _, None) | (_, Some(_), None) => {
-                    return Err(ErrorCode::MARSHALLING);
-                }
-                (Some(b"world"), _, Some(b"anyone")) => resolved.push(entry),
-                (_, Some(scheme), Some(id)) if scheme.allows_id(id) => resolved.push(entry),
-                _ => {}
-            }
-            if resolved.len() == before {
-                return Err(ErrorCode::INVALID_ACL);
-            }
-            if bytes > limit {
-                return Err(ErrorCode::BAD_ARGUMENTS);
-            }
-        }
-        if resolved.is_empty() {
-            return Err(ErrorCode::INVALID_ACL);
-        }
-        write_list(out, resolved);
-        Ok(())
-    }
-
     /// As [`Access::user`], but a digest credential with no colon is all password, and its own name.
     pub fn user_for_log<'a>(&self, id: Id<'a>) -> &'a [u8] {
         let name = self.user(id).id.unwrap_or_default();
@@ -255,19 +193,4 @@ impl Access {
         };
         Id { id: Some(name), ..id }
     }
-}
-
-/// Writes an ACL for someone who may read it but not administer it: with no password hashes.
-pub fn write_masked(acl: AclList, out: &mut Vec<u8>) {
-    let masked_id = |entry: AclEntry| {
-        let id =
-            entry.who.id.filter(|id| entry.who.scheme == Some(b"digest") && id.contains(&b':'));
-        id.map(|id| [digest::user(id), b":x"].concat())
-    };
-    let masked: Vec<_> = acl.iter().map(masked_id).collect();
-    let entries = acl.iter().zip(&masked).map(|(entry, masked)| AclEntry {
-        who: Id { id: masked.as_deref().or(entry.who.id), ..entry.who },
-        ..entry
-    });
-    write_list(out, entries);
 }

@@ -29,7 +29,7 @@ pub struct Options {
     client: client::Options,
 }
 
-/// Succeeds if some server leads or is standalone.
+/// Succeeds if some server leads or is standalone or, where not all can be asked, follows.
 pub fn run(options: Options) -> anyhow::Result<ExitCode> {
     let dialler = options.client.load()?;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
@@ -53,6 +53,7 @@ async fn ensemble(target: &Target, dialler: &Dialler, as_json: bool) -> anyhow::
         bail!("cannot reach {}", causes.join("; "));
     }
     let is_member = |row: &Row| row.answer.serving().is_some_and(|it| it.mode != "standalone");
+    let mut has_all = false;
     if let Some(server) = rows.iter().position(is_member).map(|index| &target.servers()[index]) {
         match members(server, dialler).await {
             Ok(members) => {
@@ -62,7 +63,7 @@ async fn ensemble(target: &Target, dialler: &Dialler, as_json: bool) -> anyhow::
                         "rookery: the server lines lack client ports; name each member to see it, with commas between"
                     );
                 } else {
-                    rows = all;
+                    (rows, has_all) = (all, true);
                 }
             }
             Err(cause) => eprintln!("rookery: cannot read the members from {server}: {cause:#}"),
@@ -70,7 +71,10 @@ async fn ensemble(target: &Target, dialler: &Dialler, as_json: bool) -> anyhow::
     }
     println!("{}", if as_json { serde_json::to_string(&rows)? } else { table(&rows) });
     let mut serving = rows.iter().filter_map(|row| row.answer.serving());
-    Ok(serving.any(|it| matches!(&*it.mode, "leader" | "standalone")))
+    Ok(serving.any(|it| match &*it.mode {
+        "follower" | "observer" => !has_all,
+        mode => matches!(mode, "leader" | "standalone"),
+    }))
 }
 
 async fn members(server: &Endpoint, dialler: &Dialler) -> anyhow::Result<Membership> {

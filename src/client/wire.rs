@@ -36,7 +36,7 @@ pub async fn secure(tcp: TcpStream, tls: Option<&tls::Context>, host: &str) -> i
     tcp.set_nodelay(true)?;
     match tls {
         Some(tls) => tls.connect(tcp, host).await,
-        None => Ok(Stream::plain(tcp)),
+        None => Ok(Stream::Plain(tcp)),
     }
 }
 

@@ -1,7 +1,6 @@
 //! Taking requests in: what is answered here, what goes to the replica, and what must wait.
 
 use super::conversation::{Conversation, Phase, Queued, Work};
-use crate::audit;
 use crate::jute::{Jute, Malformed, Nullable};
 use crate::metrics::{self, Count, Micros};
 use crate::pipeline::allowance::Share;
@@ -65,8 +64,8 @@ impl Conversation {
                 Err(Malformed) if !self.queue.is_empty() => break,
                 Err(Malformed) => self.reject("it sent a malformed frame"),
             }
-            let was_slow =
-                RequestHeader::decode(frame).is_ok_and(|header| read::is_slow(header.op));
+            let was_slow = RequestHeader::decode(frame)
+                .is_ok_and(|header| header.op == op::AUTH || read::is_slow(header.op));
             frames.skip();
             if was_slow || taken_count >= REQUEST_BATCH {
                 break;
@@ -179,10 +178,10 @@ impl Conversation {
                         .min(shared.config.data.max_record);
                     let (xid, body, ids) = (header.xid, frames.keep(body), self.ids.clone());
                     let audited = shared.config.access.audit.then(|| {
-                        Box::new(audit::Pending::new(
+                        Box::new(self.audited_as.begin(
                             &shared.access,
                             self.session,
-                            ids.list(),
+                            &ids,
                             self.peer.ip(),
                             op,
                             body.clone(),

@@ -78,6 +78,7 @@ pub struct Conversation {
     pub output: Vec<u8>,
     /// Of the server's buffers: the output and the queue.
     pub share: Share,
+    pub audited_as: audit::Writer,
     /// The size of a reply for which there is no room.
     pub starved_of: Option<usize>,
     /// Nothing is admitted behind a read that can take long.
@@ -110,6 +111,7 @@ impl Conversation {
             queued_syncs: 0,
             output: Vec::new(),
             share: Share::new(&shared.buffers),
+            audited_as: audit::Writer::default(),
             starved_of: None,
             has_slow_read: false,
             unsent_events: 0,

@@ -7,53 +7,11 @@ use std::time::Duration;
 use tokio::net::TcpStream;
 
 use super::handshakes::Handshakes;
-use crate::config::{AdminConfig, Config, TlsUse};
+use super::port_tls::{SecurityError, Tls};
+use crate::config::{AdminConfig, Config};
 use crate::metrics::{self, Count};
 use crate::sasl::{self, ClientLogins, Exchange, SaslError};
-use crate::tls::{Context, Stream, TlsError};
-
-const RELOAD_INTERVAL: Duration = Duration::from_secs(2);
-
-#[derive(Debug, thiserror::Error)]
-pub enum SecurityError {
-    #[error("the TLS settings under {prefix} cannot be used: {cause}")]
-    Tls { prefix: &'static str, cause: TlsError },
-    #[error(transparent)]
-    Sasl(#[from] SaslError),
-    #[error("cannot start the threads for handshakes: {0}")]
-    Threads(#[from] io::Error),
-}
-
-#[derive(Clone)]
-pub(super) struct Tls {
-    pub context: Arc<Context>,
-    detection: Duration,
-}
-
-impl Tls {
-    pub(super) fn load(tls: &TlsUse, prefix: &'static str) -> Result<Self, SecurityError> {
-        let context =
-            Context::load(&tls.settings).map_err(|cause| SecurityError::Tls { prefix, cause })?;
-        if tls.reloads {
-            let context = context.clone();
-            std::thread::Builder::new().name("reload".into()).spawn(move || {
-                loop {
-                    std::thread::sleep(RELOAD_INTERVAL);
-                    context.reload_if_changed();
-                }
-            })?;
-        }
-        Ok(Self { context, detection: Duration::from_millis(tls.detection_ms) })
-    }
-
-    pub(super) async fn accept(self, tcp: TcpStream, is_optional: bool) -> io::Result<Stream> {
-        if is_optional {
-            self.context.accept_either(tcp, self.detection).await
-        } else {
-            self.context.accept(tcp).await
-        }
-    }
-}
+use crate::tls::{Context, Stream};
 
 #[derive(Default)]
 pub struct AdminGate {
@@ -62,10 +20,13 @@ pub struct AdminGate {
 }
 
 impl AdminGate {
+    /// Its settings, as errors name them.
+    pub const KEYS: &str = "ssl.quorum., which the admin port uses too,";
+
     pub fn load(config: &AdminConfig) -> Result<Self, SecurityError> {
         let load = |tls| -> Result<_, SecurityError> {
             Ok((
-                Tls::load(tls, "ssl.quorum.")?,
+                Tls::load(tls, Self::KEYS)?,
                 Handshakes::new(Duration::from_millis(config.idle_timeout_ms))?,
             ))
         };
@@ -80,7 +41,7 @@ impl AdminGate {
     }
 
     pub async fn accept(&self, tcp: TcpStream) -> io::Result<Stream> {
-        let Some((tls, handshakes)) = &self.tls else { return Ok(Stream::plain(tcp)) };
+        let Some((tls, handshakes)) = &self.tls else { return Ok(Stream::Plain(tcp)) };
         handshakes.run(tcp.peer_addr()?.ip(), tls.clone().accept(tcp, self.is_optional)).await
     }
 }
@@ -143,7 +104,7 @@ impl ClientGate {
                 }
                 accepted
             }
-            None => Ok(Stream::plain(tcp)),
+            None => Ok(Stream::Plain(tcp)),
         }
     }
 

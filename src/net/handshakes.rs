@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::io;
-use std::net::IpAddr;
+use std::net::{IpAddr, Ipv6Addr};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -108,6 +108,11 @@ impl Handshakes {
         peer: IpAddr,
         handshake: impl Future<Output = io::Result<T>> + Send + 'static,
     ) -> io::Result<T> {
+        // One machine may own all the addresses of an IPv6 network.
+        let peer = match peer.to_canonical() {
+            IpAddr::V6(address) => Ipv6Addr::from_bits(address.to_bits() >> 64 << 64).into(),
+            address => address,
+        };
         let mut task = self.threads.spawn(handshake);
         let serial = self.under_way.lock().add(peer, task.abort_handle());
         let _place = Place { under_way: &self.under_way, peer, serial };

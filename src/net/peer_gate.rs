@@ -9,8 +9,8 @@ use parking_lot::Mutex;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
-use super::gates::{SecurityError, Tls};
 use super::handshakes::Handshakes;
+use super::port_tls::{SecurityError, Tls};
 use super::socket;
 use crate::config::{Config, Endpoint, EnsembleConfig, Membership, PeerLogin};
 use crate::sasl::{AuthPacket, Outcome, PeerAcceptor, PeerDialler, Turn};
@@ -81,7 +81,7 @@ impl PeerGate {
         let handshake = async move {
             let stream = match gate.tls.as_ref().filter(|_| gate.dials_with_tls) {
                 Some(tls) => tls.context.connect(tcp, &host).await?,
-                None => Stream::plain(tcp),
+                None => Stream::Plain(tcp),
             };
             let mut peer = PeerStream { stream, input: BytesMut::new() };
             // In one piece: Java reads the address in it with a single call.
@@ -116,7 +116,7 @@ impl PeerGate {
         let handshake = async move {
             let stream = match gate.tls.clone() {
                 Some(tls) => tls.accept(tcp, gate.unifies).await?,
-                None => Stream::plain(tcp),
+                None => Stream::Plain(tcp),
             };
             let (stream, opening) = read_opening(stream).await?;
             let mut peer = PeerStream { stream, input: BytesMut::new() };

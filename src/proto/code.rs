@@ -43,6 +43,13 @@ pub mod perm {
     pub const DELETE: i32 = 8;
     pub const ADMIN: i32 = 16;
     pub const ALL: i32 = 31;
+    /// In the order of printing.
+    pub const LETTERS: [(char, i32); 5] =
+        [('c', CREATE), ('d', DELETE), ('r', READ), ('w', WRITE), ('a', ADMIN)];
+
+    pub fn letters(perms: i32) -> String {
+        LETTERS.iter().filter(|(_, bit)| perms & bit != 0).map(|(letter, _)| letter).collect()
+    }
 }
 
 crate::jute::records! {

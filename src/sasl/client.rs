@@ -17,7 +17,6 @@ pub struct ClientLogins {
 pub struct Exchange {
     verification: Verification,
     identities: Arc<Identities>,
-    may_block: bool,
 }
 
 #[derive(PartialEq, Eq)]
@@ -62,7 +61,6 @@ impl ClientLogins {
         Exchange {
             verification: self.authority.begin(digest::CLIENTS),
             identities: self.identities.clone(),
-            may_block: self.may_block(),
         }
     }
 
@@ -82,11 +80,6 @@ impl Exchange {
                 Ok(Step { reply: proven.reply, identity: Some(identity) })
             }
         }
-    }
-
-    /// As [`ClientLogins::may_block`].
-    pub fn may_block(&self) -> bool {
-        self.may_block
     }
 }
 

@@ -48,6 +48,5 @@ pub fn names_a_member(principal: &str, member_hosts: &[String], canonicalize: bo
 /// The reverse name of the host's address, provided that it leads back to that address.
 fn canonical_name(host: &str) -> Option<String> {
     let address = dns_lookup::lookup_host(host).ok()?.min_by_key(IpAddr::is_ipv6)?;
-    let name = dns_lookup::lookup_addr(&address).ok()?;
-    dns_lookup::lookup_host(&name).ok()?.any(|back| back == address).then(|| name.to_lowercase())
+    Some(crate::dns::confirmed_name(address)?.to_lowercase())
 }

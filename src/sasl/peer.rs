@@ -55,7 +55,6 @@ impl PeerAcceptor {
             verification: self.authority.begin(digest::PEERS),
             member_hosts: self.authority.is_kerberos().then_some(member_hosts),
             canonicalize_hosts: self.canonicalize_hosts,
-            name: None,
         }
     }
 
@@ -70,7 +69,6 @@ pub struct Accepting {
     /// Nothing with passwords, whose users have no host.
     pub(super) member_hosts: Option<Vec<String>>,
     pub(super) canonicalize_hosts: bool,
-    pub(super) name: Option<String>,
 }
 
 impl Accepting {
@@ -79,11 +77,6 @@ impl Accepting {
             self.verification.abandon();
             Turn::sending(ERROR, Some(&[]), Outcome::Failed(error))
         })
-    }
-
-    /// The user or principal that logged in, once the outcome is `Done`.
-    pub fn name(&self) -> Option<&str> {
-        self.name.as_deref()
     }
 
     fn judge(&mut self, packet: &AuthPacket) -> Result<Turn, SaslError> {
@@ -99,7 +92,7 @@ impl Accepting {
         {
             return Err(SaslError::NotAMember(proven.name));
         }
-        self.name = Some(proven.name);
+
         Ok(Turn::sending(SUCCESS, proven.reply.as_deref(), Outcome::Done))
     }
 }

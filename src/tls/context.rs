@@ -110,7 +110,7 @@ impl Context {
         match tokio::time::timeout(silence, tcp.peek(&mut first)).await {
             Ok(Err(error)) => Err(error),
             _ if first == [HANDSHAKE_RECORD] => self.accept(tcp).await,
-            _ => Ok(Stream::plain(tcp)),
+            _ => Ok(Stream::Plain(tcp)),
         }
     }
 

@@ -46,10 +46,6 @@ fn certificate_cause(problem: &CertificateError) -> String {
         InvalidPurpose => "has a key usage that forbids this use",
         BadEncoding => "is malformed",
         UnhandledCriticalExtension => "has a critical extension that is not supported",
-        UnsupportedSignatureAlgorithmContext { .. }
-        | UnsupportedSignatureAlgorithmForPublicKeyContext { .. } => {
-            "uses an algorithm that is not supported, such as SHA-1, DSA or P-521"
-        }
         Other(reason) => return format!("is refused: {reason}"),
         other => return format!("is refused: {other}"),
     }

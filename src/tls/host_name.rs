@@ -43,15 +43,12 @@ fn is_address(host: &str) -> bool {
     host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok()
 }
 
-/// Whoever owns an address writes its PTR record, so the name counts only if it leads back.
 async fn reverse_lookup(address: IpAddr) -> Option<String> {
     let lookup = async {
         let permit = LOOKUPS.acquire().await.ok()?;
         let blocking = tokio::task::spawn_blocking(move || {
             let _permit = permit;
-            let host = dns_lookup::lookup_addr(&address).ok()?;
-            let leads_back = dns_lookup::lookup_host(&host).ok()?.any(|found| found == address);
-            (leads_back && !is_address(&host)).then_some(host)
+            crate::dns::confirmed_name(address).filter(|host| !is_address(host))
         });
         blocking.await.ok()?
     };

@@ -1,5 +1,6 @@
 //! Our own keys and certificates, and which of them to show a peer.
 
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
@@ -30,7 +31,7 @@ pub(super) struct Identity {
     roles: Vec<Role>,
     /// The encoded name of each issuer in the chain.
     issuers: Vec<Vec<u8>>,
-    expires_at: SystemTime,
+    valid: RangeInclusive<SystemTime>,
 }
 
 impl Identities {
@@ -52,16 +53,20 @@ impl Identities {
             (FileProblem::UnsupportedKey, _) | (_, None) => problem.of(KEY_STORE, path),
             (_, Some(file)) => problem.of(CERTIFICATE_FILE, file),
         };
-        let (mut usable, mut problems) = (Vec::new(), Vec::new());
+        let (mut usable, mut problems, mut early) = (Vec::new(), Vec::new(), Vec::new());
         for entry in entries {
             match Identity::new(entry) {
-                Ok(identity) => usable.push(identity),
+                Ok((identity, not_yet)) => {
+                    usable.push(identity);
+                    early.extend(not_yet.map(blame));
+                }
                 Err(problem) => problems.push(blame(problem)),
             }
         }
-        if usable.is_empty() {
+        // A key whose time has not come is kept for then, but cannot serve alone.
+        if usable.len() == early.len() {
             let no_key = || FileProblem::Missing("private key").of(KEY_STORE, path);
-            return Err(problems.pop().unwrap_or_else(no_key));
+            return Err(early.pop().or(problems.pop()).unwrap_or_else(no_key));
         }
         for problem in problems {
             tracing::warn!("{problem}; the store's other keys are used");
@@ -70,21 +75,21 @@ impl Identities {
     }
 
     pub fn expires_at(&self) -> SystemTime {
-        self.0.iter().map(|identity| identity.expires_at).min().unwrap_or(SystemTime::UNIX_EPOCH)
+        self.0.iter().map(|identity| *identity.valid.end()).min().unwrap_or(SystemTime::UNIX_EPOCH)
     }
 
     /// A poor fit is still offered when there is no better, so that the peer can say what is wrong.
-    fn choose(
+    pub fn choose(
         &self,
+        now: SystemTime,
         role: Role,
         schemes: &[SignatureScheme],
         wanted_issuers: &[&[u8]],
     ) -> Option<Arc<CertifiedKey>> {
-        let now = SystemTime::now();
         let faults = |identity: &&Identity| {
             [
                 identity.key.key.choose_scheme(schemes).is_none(),
-                identity.expires_at < now,
+                !identity.valid.contains(&now),
                 !identity.roles.contains(&role),
                 !identity.issuers.iter().any(|issuer| wanted_issuers.contains(&&issuer[..])),
             ]
@@ -94,7 +99,10 @@ impl Identities {
 }
 
 impl Identity {
-    pub fn new(KeyEntry { key, chain }: KeyEntry) -> Result<Self, FileProblem> {
+    /// Also tells if it is too early for it.
+    pub fn new(
+        KeyEntry { key, chain }: KeyEntry,
+    ) -> Result<(Self, Option<FileProblem>), FileProblem> {
         let parsed: Option<Vec<_>> = chain.iter().map(|link| der::certificate(link)).collect();
         let parsed = parsed.ok_or(FileProblem::Malformed("X.509"))?;
         let leaf = parsed.first().ok_or(FileProblem::Missing("certificate for its key"))?;
@@ -103,10 +111,6 @@ impl Identity {
         if now > validity.not_after {
             return Err(FileProblem::Expired { subject, since: validity.not_after.to_string() });
         }
-        if now < validity.not_before {
-            let until = validity.not_before.to_string();
-            return Err(FileProblem::NotYetValid { subject, until });
-        }
         let signer = any_supported_type(&key)
             .ok()
             .or_else(|| any_supported_type(&with_public_point(&key, leaf)?).ok())
@@ -114,13 +118,20 @@ impl Identity {
         if signer.public_key().is_none_or(|public| *public != *leaf.public_key().raw) {
             return Err(FileProblem::KeyMismatch(subject));
         }
-        let seconds = Duration::from_secs(validity.not_after.timestamp().unsigned_abs());
-        Ok(Self {
+        let time = |at: ASN1Time| {
+            SystemTime::UNIX_EPOCH + Duration::from_secs(at.timestamp().max(0) as u64)
+        };
+        let identity = Self {
             roles: [Role::Server, Role::Client].into_iter().filter(|r| r.suits(leaf)).collect(),
             issuers: parsed.iter().map(|link| link.issuer().as_raw().to_vec()).collect(),
-            expires_at: SystemTime::UNIX_EPOCH + seconds,
+            valid: time(validity.not_before)..=time(validity.not_after),
             key: Arc::new(CertifiedKey::new(chain.clone(), signer)),
-        })
+        };
+        let until = validity.not_before.to_string();
+        Ok((
+            identity,
+            (now < validity.not_before).then_some(FileProblem::NotYetValid { subject, until }),
+        ))
     }
 }
 
@@ -151,13 +162,13 @@ fn with_public_point(
 
 impl ResolvesServerCert for Identities {
     fn resolve(&self, hello: ClientHello<'_>) -> Option<Arc<CertifiedKey>> {
-        self.choose(Role::Server, hello.signature_schemes(), &[])
+        self.choose(SystemTime::now(), Role::Server, hello.signature_schemes(), &[])
     }
 }
 
 impl ResolvesClientCert for Identities {
     fn resolve(&self, issuers: &[&[u8]], schemes: &[SignatureScheme]) -> Option<Arc<CertifiedKey>> {
-        self.choose(Role::Client, schemes, issuers)
+        self.choose(SystemTime::now(), Role::Client, schemes, issuers)
     }
 
     fn has_certs(&self) -> bool {

@@ -19,10 +19,6 @@ pub enum Stream {
 }
 
 impl Stream {
-    pub fn plain(tcp: TcpStream) -> Self {
-        Self::Plain(tcp)
-    }
-
     pub fn is_tls(&self) -> bool {
         matches!(self, Self::Tls(_))
     }

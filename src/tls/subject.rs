@@ -1,6 +1,8 @@
-//! A distinguished name as Java 17's `X500Principal.getName()` spells it. ACLs compare this text.
+//! A distinguished name as Java 25's `X500Principal.getName()` spells it. ACLs compare this text.
 
-use x509_parser::asn1_rs::Tag;
+use std::borrow::Cow;
+
+use x509_parser::asn1_rs::{Any, Tag};
 use x509_parser::x509::{AttributeTypeAndValue, X509Name};
 
 use super::der;
@@ -27,15 +29,18 @@ fn attribute(attribute: &AttributeTypeAndValue) -> String {
     let tag = value.header.raw_tag().unwrap_or_default();
     let is_text = TEXT_TAGS.iter().any(|text| tag == [text.0 as u8]);
     match keyword(&oid) {
-        // Java reads every kind of string as UTF-8, even those that are not.
-        Some(keyword) if is_text => {
-            format!("{keyword}={}", escape(&String::from_utf8_lossy(value.data)))
-        }
+        Some(keyword) if is_text => format!("{keyword}={}", escape(&text(value))),
         keyword => {
-            let hex: String =
-                der::element(tag, value.data).iter().map(|byte| format!("{byte:02x}")).collect();
-            format!("{}=#{hex}", keyword.unwrap_or(&oid))
+            format!("{}=#{}", keyword.unwrap_or(&oid), hex::encode(der::element(tag, value.data)))
         }
+    }
+}
+
+fn text<'a>(value: &Any<'a>) -> Cow<'a, str> {
+    match value.tag() {
+        Tag::T61String => encoding_rs::mem::decode_latin1(value.data),
+        Tag::BmpString => encoding_rs::UTF_16BE.decode_without_bom_handling(value.data).0,
+        _ => String::from_utf8_lossy(value.data),
     }
 }
 

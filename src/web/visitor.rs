@@ -14,8 +14,6 @@ use crate::pipeline::Shared;
 use crate::proto::client::AuthRequest;
 use crate::proto::{path, perm};
 
-const PERMISSIONS: [i32; 5] = [perm::READ, perm::WRITE, perm::CREATE, perm::DELETE, perm::ADMIN];
-
 pub struct Visitor {
     address: IpAddr,
     forwarded_for: Option<IpAddr>,
@@ -42,8 +40,13 @@ impl Visitor {
             subject,
             authorization: headers.get(header::AUTHORIZATION).map(|it| it.as_bytes().to_vec()),
             is_local,
-            is_cross_site: text("sec-fetch-site")
-                .is_some_and(|site| !matches!(site, "same-origin" | "none")),
+            // Over plain HTTP a browser sends only `Origin`.
+            is_cross_site: match text("sec-fetch-site") {
+                Some(site) => !matches!(site, "same-origin" | "none"),
+                None => text("origin").is_some_and(|origin| {
+                    origin.split_once("://").map(|(_, host)| host) != text("host")
+                }),
+            },
         }
     }
 
@@ -57,11 +60,11 @@ impl Visitor {
         let ids = self.identities(shared)?;
         let (access, state) = (&shared.access, shared.state.read());
         let acl = state.database.tree.get(path::ROOT).expect("there is always a root").acl();
-        let has = |permission| match self.is_local {
+        let has = |(_, permission)| match self.is_local {
             true => access.check(acl, permission, ids.list(), &Verdicts::default()).is_ok(),
             false => access.names(acl, permission, ids.list()),
         };
-        if self.is_cross_site || !PERMISSIONS.into_iter().all(has) {
+        if self.is_cross_site || !perm::LETTERS.into_iter().all(has) {
             return Err(Refusal::new(StatusCode::FORBIDDEN, "Not authorized"));
         }
         Ok(())

@@ -334,7 +334,7 @@ impl Election {
                     "This server has lost its history, so it helps to elect a leader only once every voter is up and most have theirs. \
                      If that cannot be, stop it: `rookery repair` shows what can be saved"
                 );
-            } else if abstains && sees_history {
+            } else if abstains && (sees_history || !core.shared.config.storage.create_database) {
                 warn_rarely!(
                     "This server started with no history, so it helps to elect a leader only once every voter is up. \
                      To override that, at the risk of losing writes, put a file named initialize in dataDir, empty, and restart"

@@ -8,7 +8,7 @@ from http.client import HTTPException
 
 import pytest
 
-from harness import web
+from harness import offline, web
 from harness.client import Client
 from harness.ensemble import Member
 from harness.identities import SUPER, SUPER_PROPERTIES, digest_acl, digest_id, login
@@ -60,7 +60,7 @@ def test_a_stranger_gets_statistics_but_no_path_client_or_secret(served):
 
 @pytest.mark.parametrize(
     "headers",
-    [{"Host": "rebound.test"}, {"X-Forwarded-For": HOST}, {"Sec-Fetch-Site": "cross-site"}],
+    [{"Host": "rebound.test"}, {"X-Forwarded-For": HOST}, {"Sec-Fetch-Site": "cross-site"}, {"Origin": "http://other.test"}, {"Origin": "null"}],
 )
 def test_a_proxy_or_a_web_page_on_loopback_is_a_stranger(served, headers):
     assert served[1].get("/commands/dump", headers).status == 401
@@ -78,6 +78,8 @@ def test_from_afar_only_a_named_identity_counts(served, name):
     assert status({"Authorization": "nothing x"}) == 401
     assert status(as_user(SUPER)) == 200
     assert status({"Authorization": f"Basic {base64.b64encode(SUPER.encode()).decode()}"}) == 200
+    for origin, expected in [(f"http://{HOST}:{site.port}", 200), ("http://other.test", 403)]:
+        assert status(as_user(SUPER) | {"Origin": origin}) == expected
     almost = digest_acl("reader:x", ALL - 8)
     client.must(
         set_acl("/", [EVERYONE, almost, digest_acl("owner:x"), Acl(ALL, "ip", "127.0.0.3")])
@@ -117,6 +119,13 @@ def test_https(new_server, subject, tmp_path):
     for refused in [None, tls.context(authority, None)]:
         with pytest.raises((ssl.SSLError, ConnectionError, HTTPException)):
             site.get("/live", tls=refused)
+
+    (tmp_path / "login").write_text("x509\n")
+    stores = tls.stores(authority.issue("/CN=a").store(), authority.trust_store(), "zookeeper.ssl")
+    options = [tmp_path / "backup", "--auth-file", tmp_path / "login"]
+    options += [f"-D{key}={value}" for key, value in stores.items()]
+    assert "try https" in offline.run("backup", f"http://{HOST}:{site.port}", *options).stderr
+    assert offline.report("backup", f"https://{HOST}:{site.port}", *options)["nodes"] == 4
 
 
 def test_one_address_cannot_take_every_connection(served):

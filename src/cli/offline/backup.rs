@@ -12,7 +12,7 @@ use serde::Serialize;
 use super::download;
 use super::output::{self, Format, Printable};
 use super::place;
-use crate::config::Config;
+use crate::config::{Config, Endpoint};
 use crate::proto::Zxid;
 use crate::storage::{Directory, OsDisk, Rebuild, Snapshot};
 use crate::tree::Database;
@@ -101,6 +101,12 @@ fn take(
         copy.store_alone(&database)?;
         return Ok((database.last_zxid, database));
     }
+    let is_address = source.to_str().is_some_and(|text| text.parse::<Endpoint>().is_ok());
+    ensure!(
+        source.exists() || !is_address,
+        "an admin port is named as http://{}",
+        source.display()
+    );
     let directory = output::with_progress(place::source(source)?);
     let latest = directory.latest_state()?;
     let claimed = claim(backup)?;

@@ -13,7 +13,7 @@ use super::ports::Ports;
 use super::verify::Examination;
 use crate::cli::server::{BAD_CONFIGURATION, Settings};
 use crate::config::{Config, Effective, EnsembleConfig, Loaded};
-use crate::net::{ClientGate, PeerGate, SecurityError};
+use crate::net::{AdminGate, ClientGate, PeerGate, SecurityError};
 use crate::pipeline::sync::MembershipStore;
 use crate::server::{MemberFiles, ServerError, warn_of_open_peer_ports};
 use crate::storage::{Directory, Rights};
@@ -138,7 +138,7 @@ impl Report {
                 "ssl.quorum.",
                 config.ensemble.as_ref().and(config.security.peer_tls.as_ref()),
             ),
-            ("the admin port", "ssl.quorum.", config.admin.tls.as_ref()),
+            ("the admin port", AdminGate::KEYS, config.admin.tls.as_ref()),
         ];
         for (serves, prefix, tls) in uses {
             let Some(tls) = tls else { continue };

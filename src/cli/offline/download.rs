@@ -35,7 +35,9 @@ pub struct Options {
 impl Options {
     /// `directory` holds the download while it is checked.
     pub fn snapshot(&self, url: &str, directory: &Arc<Directory>) -> Result<Snapshot> {
-        let dialler = self.client.load()?;
+        let mut client = self.client.clone();
+        client.defines.push(format!("zookeeper.client.secure={}", url.starts_with("https:")));
+        let dialler = client.load()?;
         let login = match &self.auth_file {
             Some(file) => std::fs::read_to_string(file)
                 .with_context(|| format!("cannot read {}", file.display()))?,
@@ -56,7 +58,7 @@ async fn receive(dialler: Dialler, url: &str, login: &str, upload: &mut Upload) 
     let dialler = match url.scheme_str() {
         Some("http") => Dialler::over(None),
         Some("https") if dialler.uses_tls() => dialler,
-        Some("https") => bail!("https needs zookeeper.client.secure=true and a trust store"),
+        Some("https") => bail!("https cannot be used with zookeeper.client.secure=false"),
         _ => bail!("the scheme must be http or https"),
     };
     let host = format!("{}:{}", url.host().unwrap_or_default(), url.port_u16().unwrap_or(8080));
@@ -70,14 +72,22 @@ async fn receive(dialler: Dialler, url: &str, login: &str, upload: &mut Upload) 
     let stream = timeout(DIAL_LIMIT, dialler.open(&host.parse::<Endpoint>()?)).await??;
     let (mut sender, connection) = http1::handshake(TokioIo::new(stream)).await?;
     tokio::spawn(connection);
-    let reply = timeout(SILENCE_LIMIT, sender.send_request(request)).await??;
+    let reply = timeout(SILENCE_LIMIT, sender.send_request(request)).await?;
+    let reply = reply.context(if dialler.uses_tls() {
+        "it did not answer"
+    } else {
+        "it did not answer in HTTP; try https"
+    })?;
     let (status, mut body) = (reply.status(), reply.into_body());
     if !status.is_success() {
         let said = timeout(DIAL_LIMIT, Limited::new(body, 4096).collect()).await?;
         let said = said.map(|body| body.to_bytes()).unwrap_or_default();
         let json: serde_json::Value = serde_json::from_slice(&said).unwrap_or_default();
-        ensure!(status != 401 && status != 403, "{status}; see --auth-file");
-        bail!("{status} {}", Printable(json["error"].as_str().unwrap_or_default()));
+        ensure!(
+            status != 401 && status != 403,
+            "{status}: --auth-file must name a super user, or one whom the ACL of / names with every permission"
+        );
+        bail!("{status}: {}", Printable(json["error"].as_str().unwrap_or_default()));
     }
     while let Some(frame) = timeout(SILENCE_LIMIT, body.frame()).await? {
         frame?.data_ref().map_or(Ok(()), |bytes| upload.append(bytes))?;

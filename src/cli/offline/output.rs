@@ -119,3 +119,8 @@ pub fn with_progress(directory: Directory) -> Arc<Directory> {
 pub fn watched_on_disk(config: &Config, bar: &ProgressBar) -> Directory {
     watched(Directory::new(Arc::new(OsDisk), config), bar)
 }
+
+pub fn counted(count: impl Display, noun: &str) -> String {
+    let count = count.to_string();
+    format!("{count} {noun}{}", if count == "1" { "" } else { "s" })
+}

@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use indicatif::HumanBytes;
 use serde::Serialize;
 
-use super::output::{self, Format};
+use super::output::{self, Format, counted};
 use super::place::{self, Place};
 use crate::config::Config;
 use crate::storage::{DataFile, PurgePlan, StorageError};
@@ -80,10 +80,10 @@ impl fmt::Display for Report {
         output::write_lines(f, &format!("{verb} "), &self.removed)?;
         write!(
             f,
-            "{verb} {} files ({}), keeping {} whole snapshots and their logs",
-            self.removed.len(),
+            "{verb} {} ({}), keeping {} and their logs",
+            counted(self.removed.len(), "file"),
             HumanBytes(self.removed_bytes),
-            self.kept_snapshots.len()
+            counted(self.kept_snapshots.len(), "whole snapshot")
         )
     }
 }

@@ -116,11 +116,9 @@ impl Serialize for Field<'_> {
 
 /// As zkCli takes it: `scheme:id:cdrwa`.
 fn spell(entry: AclEntry) -> Vec<u8> {
-    use perm::{ADMIN, CREATE, DELETE, READ, WRITE};
-    let letters = [CREATE, DELETE, READ, WRITE, ADMIN].into_iter().zip(*b"cdrwa");
     let mut text =
         [entry.who.scheme, entry.who.id, None].map(Option::unwrap_or_default).join(&b':');
-    text.extend(letters.filter(|(bit, _)| entry.perms & bit != 0).map(|(_, letter)| letter));
+    text.extend(perm::letters(entry.perms).bytes());
     text
 }
 

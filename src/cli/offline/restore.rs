@@ -9,7 +9,7 @@ use anyhow::{Result, ensure};
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::output::{self, Format};
+use super::output::{self, Format, counted};
 use super::place::{self, Place};
 use crate::config::Config;
 use crate::proto::Zxid;
@@ -120,7 +120,8 @@ impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { as_of, goes_on_from, nodes, ended_sessions, .. } = self;
         output::write_lines(f, "Warning: ", &self.warnings)?;
-        writeln!(f, "Restored {nodes} nodes as of {as_of}, and ended {ended_sessions} sessions.")?;
+        let sessions = counted(ended_sessions, "session");
+        writeln!(f, "Restored {nodes} nodes as of {as_of}, and ended {sessions}.")?;
         if let Some(aside) = &self.originals {
             writeln!(f, "The files from before are in version-2/{aside}.")?;
         }

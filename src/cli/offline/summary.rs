@@ -6,6 +6,7 @@ use std::fmt;
 
 use serde::Serialize;
 
+use super::output::counted;
 use super::record::Field;
 use crate::tree::{Database, NodeRef};
 
@@ -107,9 +108,11 @@ impl fmt::Display for Summary {
         let Self { whole: Row { path, nodes, bytes, .. }, ephemerals, sessions, .. } = self;
         write!(
             f,
-            "{} has {nodes} nodes ({ephemerals} ephemeral) with {bytes} bytes of data. \
-             The snapshot has {sessions} sessions.",
-            Field::Text(path.as_bytes())
+            "{} has {} ({ephemerals} ephemeral) with {} of data. The snapshot has {}.",
+            Field::Text(path.as_bytes()),
+            counted(nodes, "node"),
+            counted(bytes, "byte"),
+            counted(sessions, "session")
         )?;
         let tables = [
             ("Subtrees with most data", &self.largest_subtrees),

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use serde::Serialize;
 
-use super::output::{self, Format, Printable};
+use super::output::{self, Format, Printable, counted};
 use super::overheard::overhear;
 use super::place::{self, Place};
 use crate::proto::Zxid;
@@ -99,8 +99,11 @@ impl fmt::Display for Examination {
             let Verification { snapshots, logs, transactions, digests_compared, .. } = files;
             writeln!(
                 f,
-                "Read {snapshots} snapshots and {logs} logs with {transactions} transactions, \
-                 and compared {digests_compared} digests."
+                "Read {} and {} with {}, and compared {}.",
+                counted(snapshots, "snapshot"),
+                counted(logs, "log"),
+                counted(transactions, "transaction"),
+                counted(digests_compared, "digest")
             )?;
             output::write_lines(f, "Fault: ", &files.faults)?;
             output::write_lines(f, "Warning: ", &files.warnings)?;
@@ -109,8 +112,9 @@ impl fmt::Display for Examination {
         if let Some(Recovery { zxid, nodes, sessions, replayed, .. }) = &self.recovery {
             writeln!(
                 f,
-                "Recovery would reach {zxid}, with {nodes} nodes and {sessions} sessions, \
-                 by replaying {replayed} transactions."
+                "Recovery would reach {zxid}, with {nodes} nodes and {}, by replaying {}.",
+                counted(sessions, "session"),
+                counted(replayed, "transaction")
             )?;
         }
         match self.recovery {

@@ -7,19 +7,10 @@ use super::verbs::Job;
 use crate::client::{Acl, Pending};
 use crate::proto::perm;
 
-/// In the order of printing.
-const LETTERS: [(char, i32); 5] = [
-    ('c', perm::CREATE),
-    ('d', perm::DELETE),
-    ('r', perm::READ),
-    ('w', perm::WRITE),
-    ('a', perm::ADMIN),
-];
-
 /// Reads `scheme:id:letters,...`. As in zkCli, what is wrong gets a line and is left out.
 pub fn parse(console: &Console, text: &str) -> Vec<Acl> {
     let bit = |letter| {
-        let known = LETTERS.iter().find(|(known, _)| *known == letter);
+        let known = perm::LETTERS.iter().find(|(known, _)| *known == letter);
         if known.is_none() {
             console.err(format_args!("Unknown perm type: {letter}"));
         }
@@ -44,8 +35,7 @@ pub fn get(job: &mut Job) -> Outcome {
     let [path] = job.arguments.required()?;
     let (entries, stat) = job.session.get_acl(path).wait()?;
     for Acl { scheme, id, perms } in entries {
-        let granted = LETTERS.iter().filter(|(_, bit)| perms & bit != 0);
-        let letters: String = granted.map(|(letter, _)| letter).collect();
+        let letters = perm::letters(perms);
         job.console.out(format_args!("'{},'{}\n: {letters}", escaped(&scheme), escaped(&id)));
     }
     job.print_stat_if_asked(&stat);

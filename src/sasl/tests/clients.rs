@@ -25,7 +25,7 @@ fn log_in(exchange: &mut Exchange, user: &str, password: &str) -> Result<String,
 fn the_right_password_gives_the_identity_from_any_thread() {
     let logins = logins(r#""user_a\"b\\"="hunter2""#, None);
     let mut exchange = std::thread::scope(|scope| scope.spawn(|| logins.begin()).join().unwrap());
-    assert!(!exchange.may_block());
+    assert!(!logins.may_block());
     assert_eq!(log_in(&mut exchange, "a\"b\\", "hunter2").unwrap(), "a\"b\\");
     assert!(!format!("{logins:?}").contains("hunter2"));
 }

@@ -43,7 +43,6 @@ fn log_in(dialler: Fake, acceptor: Fake) -> (Outcome, Outcome) {
         verification: Verification::new(Box::new(Server::new(acceptor))),
         member_hosts: Some(vec!["zk1".into(), "ZK2".into()]),
         canonicalize_hosts: false,
-        name: None,
     };
     converse(Dialling::new(Box::new(Client::new(dialler))), &mut accepting)
 }

@@ -17,13 +17,11 @@ fn a_peer_gets_in_with_the_right_password_only() {
     let (dialler, acceptor) = peers("right");
     let mut accepting = acceptor.begin(Vec::new());
     assert_eq!(converse(dialler.begin("zk1"), &mut accepting), (Outcome::Done, Outcome::Done));
-    assert_eq!(accepting.name(), Some("peer"));
 
     let mut accepting = acceptor.begin(Vec::new());
     let (dialled, accepted) = converse(peers("wrong").0.begin("zk1"), &mut accepting);
     assert_eq!(dialled, Outcome::Failed(SaslError::RefusedByPeer));
     assert_eq!(accepted, Outcome::Failed(SaslError::WrongPassword("peer".into())));
-    assert_eq!(accepting.name(), None);
 }
 
 #[test]

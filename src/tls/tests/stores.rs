@@ -111,3 +111,17 @@ async fn no_trust_store_is_allowed_only_where_no_peer_is_checked() {
     assert_eq!(handshake(&trusts_nobody, &client()).await, Ok(None));
     assert_refused(handshake(&server(), &trusts_nobody).await, "needs a trust store");
 }
+
+#[test]
+fn a_key_that_is_staged_beside_the_old_one_takes_over_in_its_time() {
+    use std::time::{Duration, SystemTime};
+
+    use crate::tls::{der, identity::Identities, subject, trust::Role};
+    let keys = Identities::load(&settings("staged.jks", "ca.pem")).unwrap();
+    let shown_after = |years: u64| {
+        let then = SystemTime::now() + Duration::from_hours(years * 365 * 24);
+        let key = keys.choose(then, Role::Server, &[], &[]).unwrap();
+        subject::spell(der::certificate(&key.cert[0]).unwrap().subject())
+    };
+    assert_eq!([shown_after(0), shown_after(101)], ["CN=present", "CN=future"]);
+}

@@ -41,7 +41,7 @@ async fn show(server: &Settings, name: &str) -> Outcome {
 
 #[tokio::test]
 async fn accepts_the_certificates_that_java_accepts() {
-    for name in ["deep", "deep-v1", "ca-flagged", "any-purpose"] {
+    for name in ["deep", "deep-v1", "ca-flagged", "any-purpose", "renewed-v1"] {
         let file = format!("{name}.pem");
         assert_eq!(show(&server(), &file).await, known_as(&format!("CN={name}")));
     }

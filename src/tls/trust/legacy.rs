@@ -1,6 +1,6 @@
 //! Paths for the certificates that Java accepts from a peer and webpki will not look at: version 1,
-//! marked as a CA, or for any purpose. The rules are webpki's otherwise. Name constraints are not
-//! evaluated here, so a path that has any is refused.
+//! marked as a CA, or for any purpose. Name constraints are not evaluated here, so a path that
+//! has any is refused. Nor does the search go back: each link is the first sound issuer.
 
 use rustls::CertificateError;
 use rustls::crypto::WebPkiSupportedAlgorithms;
@@ -42,9 +42,12 @@ pub(super) fn find<'a>(
     let mut link = leaf;
     for below in 0..=offered.len() {
         check_extensions(&link)?;
-        let root = issuer_among(&trusted.authorities, &link, algorithms);
+        let root = issuers_among(&trusted.authorities, &link, algorithms).next();
         let is_trusted = root.is_some();
-        let issuer = root.or_else(|| issuer_among(offered, &link, algorithms));
+        let issuer = root.or_else(|| {
+            issuers_among(offered, &link, algorithms)
+                .min_by_key(|issuer| check_intermediate(issuer, below, role, now).is_err())
+        });
         let issuer = issuer.ok_or(CertificateError::UnknownIssuer)?;
         if has_name_constraints(&issuer) {
             return Err(refused("under name constraints it must be version 3 and not a CA"));
@@ -62,12 +65,12 @@ pub(super) fn find<'a>(
     Err(CertificateError::UnknownIssuer)
 }
 
-fn issuer_among<'a>(
+fn issuers_among<'a>(
     candidates: &'a [CertificateDer],
     child: &X509Certificate,
     algorithms: &WebPkiSupportedAlgorithms,
-) -> Option<X509Certificate<'a>> {
-    candidates.iter().filter_map(|candidate| der::certificate(candidate)).find(|candidate| {
+) -> impl Iterator<Item = X509Certificate<'a>> {
+    candidates.iter().filter_map(|candidate| der::certificate(candidate)).filter(move |candidate| {
         candidate.subject().as_raw() == child.issuer().as_raw()
             && verify_document(child.as_raw(), candidate, algorithms).is_ok()
     })
@@ -95,7 +98,11 @@ fn check_extensions(certificate: &X509Certificate) -> Result<(), CertificateErro
     let understood = certificate.iter_extensions().filter(|it| it.critical).all(|extension| {
         matches!(
             extension.parsed_extension(),
-            BasicConstraints(_) | KeyUsage(_) | ExtendedKeyUsage(_) | SubjectAlternativeName(_)
+            BasicConstraints(_)
+                | KeyUsage(_)
+                | ExtendedKeyUsage(_)
+                | SubjectAlternativeName(_)
+                | CRLDistributionPoints(_)
         )
     });
     if understood { Ok(()) } else { Err(CertificateError::UnhandledCriticalExtension) }

@@ -5,6 +5,7 @@ use rustls::crypto::WebPkiSupportedAlgorithms;
 use rustls::pki_types::{CertificateDer, UnixTime};
 use webpki::{EndEntityCert, KeyUsage, VerifiedPath};
 
+use super::signature::UNSUPPORTED_ALGORITHM;
 use super::usage::{check_dates, may_issue};
 use super::{Role, TrustStore, legacy, refused};
 use crate::tls::der;
@@ -68,9 +69,7 @@ fn translate(error: webpki::Error) -> CertificateError {
         UnsupportedCriticalExtension => CertificateError::UnhandledCriticalExtension,
         EndEntityUsedAsCa => refused("its issuer is not a CA"),
         UnsupportedSignatureAlgorithmContext(_)
-        | UnsupportedSignatureAlgorithmForPublicKeyContext(_) => {
-            refused("its signature algorithm is not supported")
-        }
+        | UnsupportedSignatureAlgorithmForPublicKeyContext(_) => refused(UNSUPPORTED_ALGORITHM),
         other => refused(other.to_string()),
     }
 }

@@ -9,6 +9,9 @@ use x509_parser::certificate::X509Certificate;
 use super::refused;
 use crate::tls::der;
 
+pub const UNSUPPORTED_ALGORITHM: &str =
+    "it uses an algorithm that is not supported, such as SHA-1, DSA or P-521";
+
 /// Succeeds if `signer` signed `message` by one of `candidates`.
 pub(super) fn verify<'a>(
     signer: &X509Certificate,
@@ -24,7 +27,7 @@ pub(super) fn verify<'a>(
             result => return result.map_err(|_| CertificateError::BadSignature),
         }
     }
-    Err(refused("its signature algorithm is not supported"))
+    Err(refused(UNSUPPORTED_ALGORITHM))
 }
 
 /// Checks a whole certificate or revocation list: both are contents, algorithm and signature.
