@@ -1,35 +1,28 @@
 """Runs programs/Pace.java."""
 
-import subprocess
 from collections.abc import Callable
 from typing import Self
 
 from harness import software
+from harness.clients.program import Program
+from harness.server import Server
 
 
-class Pace:
-    def __init__(self, connect_string: str) -> None:
+class Pace(Program):
+    def __init__(self, server: Server) -> None:
         jars = software.zookeeper_jars(software.REFERENCE_RELEASE)
         classes = software.compiled(jars, software.PROGRAMS / "Pace.java")
         quiet = ("-XX:+UseSerialGC", "-Dorg.slf4j.simpleLogger.defaultLogLevel=error")
-        command = [*software.jvm(classes, quiet), "Pace", connect_string]
-        pipe = subprocess.PIPE
-        self._process = subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True, bufsize=1)
+        command = [*software.jvm(classes, quiet), "Pace", server.address]
+        super().__init__(command, server.directory / "pace.log")
 
     def __enter__(self) -> Self:
-        assert self._process.stdout and self._process.stdout.readline() == "ready\n"
+        assert self.read() == "ready"
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self._process.kill()
-        self._process.communicate()
-
     def _ask(self, line: str) -> list[str]:
-        assert self._process.stdin and self._process.stdout
-        self._process.stdin.write(f"{line}\n")
-        answer: str = self._process.stdout.readline()
-        assert answer, "the Java client has failed"
-        return answer.split()
+        self.write(line)
+        return self.read().split()
 
     def read_through(self, event: Callable[[], object]) -> tuple[float, int]:
         """The longest pause in seconds, and the number of Disconnected events."""

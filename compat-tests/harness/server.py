@@ -13,6 +13,7 @@ from typing import Self
 
 from harness import software
 from harness.ports import HOST, Ports
+from harness.processes import pause, write_properties
 from harness.waiting import PATIENCE_SECONDS, wait_until
 
 # A value of None leaves the key out, so that the server's own default applies.
@@ -121,8 +122,7 @@ class Server:
     def configure(self, settings: Settings) -> None:
         """Rewrites zoo.cfg with these settings on top of the earlier ones."""
         self._settings.update(settings)
-        lines = (f"{key}={value}\n" for key, value in self._settings.items() if value is not None)
-        self.config_file.write_text("".join(lines))
+        write_properties(self.config_file, self._settings)
 
     def launch(self, kind: Kind | None = None) -> None:
         """Starts the process, as another kind if one is given, and does not wait for it."""
@@ -159,9 +159,7 @@ class Server:
             self._process.wait()
 
     def pause(self) -> None:
-        """Returns once every thread has stopped, which on a busy machine is not at once."""
-        self.process.send_signal(signal.SIGSTOP)
-        os.waitid(os.P_PID, self.process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+        pause(self.process.pid)
 
     def resume(self) -> None:
         self.process.send_signal(signal.SIGCONT)

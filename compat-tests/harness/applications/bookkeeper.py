@@ -6,10 +6,11 @@ from typing import Self
 from harness import software
 from harness.applications import coordination
 from harness.applications.daemon import SESSION_TIMEOUT_MS, Application, Daemon
-from harness.applications.driver import JVM_FLAGS, Driver, jars, write_properties
+from harness.applications.driver import JVM_FLAGS, Driver, jars
 from harness.applications.work import Work
 from harness.ensemble import Ensemble
 from harness.ports import HOST
+from harness.processes import write_properties
 
 ROOT = "/ledgers"
 SETTINGS = {

@@ -7,12 +7,11 @@ import subprocess
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from harness.ports import HOST, Ports
+from harness.processes import pause
 from harness.waiting import wait_until
-
-T = TypeVar("T")
 
 # An application's start-up or recovery takes far longer than anything that a server does.
 PATIENCE_SECONDS = 180.0
@@ -68,7 +67,7 @@ class Daemon:
             self._process = None
 
     def pause(self) -> None:
-        self.process.send_signal(signal.SIGSTOP)
+        pause(self.process.pid)
 
     def resume(self) -> None:
         self.process.send_signal(signal.SIGCONT)
@@ -119,7 +118,7 @@ class Application:
         self._cleanup.callback(daemon.kill)
         return daemon
 
-    def wait_until(self, condition: Callable[[], T | None], what: str) -> T:
+    def wait_until[T](self, condition: Callable[[], T | None], what: str) -> T:
         """Returns the condition's first true value. Fails at once if a daemon crashes."""
 
         def checked() -> T | None:

@@ -21,11 +21,6 @@ def jars(application: str) -> Path:
     return software.maven_jars(application, MANIFESTS / f"{application}.pom.xml")
 
 
-def write_properties(file: Path, properties: dict[str, object]) -> Path:
-    file.write_text("".join(f"{key}={value}\n" for key, value in properties.items()))
-    return file
-
-
 class Driver:
     def __init__(
         self, owner: Application, name: str, jars: Path, main: str, on_java_17: bool = False

@@ -7,9 +7,10 @@ from typing import NamedTuple, Self
 from harness import software
 from harness.applications import coordination
 from harness.applications.daemon import SESSION_TIMEOUT_MS, Application
-from harness.applications.driver import JVM_FLAGS, Driver, jars, write_properties
+from harness.applications.driver import JVM_FLAGS, Driver, jars
 from harness.applications.work import Work
 from harness.ensemble import Ensemble
+from harness.processes import write_properties
 from harness.server import Settings
 
 CHROOT = "/kafka"

@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Self
 
+from harness.processes import pause
 from harness.waiting import PATIENCE_SECONDS, wait_until
 
 
@@ -79,8 +80,7 @@ class Program:
         print(line, file=self._process.stdin, flush=True)
 
     def pause(self) -> None:
-        os.kill(self._process.pid, signal.SIGSTOP)
-        os.waitid(os.P_PID, self._process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+        pause(self._process.pid)
 
     def resume(self) -> None:
         os.kill(self._process.pid, signal.SIGCONT)

@@ -3,7 +3,6 @@
 import random
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeVar
 
 from harness import requests
 from harness.differential.comparison import outcome
@@ -13,8 +12,6 @@ from harness.jute import Acl, Stat
 from harness.replies import Error, Reply
 from harness.requests import ALL, CREATES, LONG_TTL, OPEN, READ, Flags, Op, Request
 from harness.tree import child_path
-
-T = TypeVar("T")
 
 CREDENTIALS = ("alice:secret", "bob:hunter2", "carol", "alice:wrong")
 TREE_SIZE = 60
@@ -88,7 +85,7 @@ class Generator:
     def chance(self, probability: float) -> bool:
         return self.rng.random() < probability
 
-    def weighted(self, choices: Sequence[tuple[float, T]]) -> T:
+    def weighted[T](self, choices: Sequence[tuple[float, T]]) -> T:
         return self.rng.choices(choices, [weight for weight, _ in choices])[0][1]
 
     def _odd(self) -> bool:

@@ -15,7 +15,7 @@ from harness.waiting import wait_until
 def test_the_stock_client_sees_no_disconnection(new_cluster, subject, stop):
     ensemble = new_cluster([subject] * 3).start()
     leader, follower = ensemble.leader(), ensemble.in_mode("follower")[0]
-    with Pace(follower.address) as client:
+    with Pace(follower) as client:
         assert client.read_through(lambda: (stop(leader), ensemble.leader()))[1] == 0
 
 

@@ -60,7 +60,13 @@ def test_a_stranger_gets_statistics_but_no_path_client_or_secret(served):
 
 @pytest.mark.parametrize(
     "headers",
-    [{"Host": "rebound.test"}, {"X-Forwarded-For": HOST}, {"Sec-Fetch-Site": "cross-site"}, {"Origin": "http://other.test"}, {"Origin": "null"}],
+    [
+        {"Host": "rebound.test"},
+        {"X-Forwarded-For": HOST},
+        {"Sec-Fetch-Site": "cross-site"},
+        {"Origin": "http://other.test"},
+        {"Origin": "null"},
+    ],
 )
 def test_a_proxy_or_a_web_page_on_loopback_is_a_stranger(served, headers):
     assert served[1].get("/commands/dump", headers).status == 401

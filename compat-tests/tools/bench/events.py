@@ -2,7 +2,6 @@
 
 import re
 import resource
-import shutil
 import subprocess
 import time
 from collections.abc import Callable, Iterator
@@ -159,14 +158,14 @@ def failover(side: Side, rounds: int) -> Rows:
     def java_pause(stop: Callable[[Server], object]) -> float:
         leader = servers.start().leader()
         follower = servers.in_mode("follower")[0]
-        with Pace(follower.address) as client:
+        with Pace(follower) as client:
             client.pipeline("get", 20_000)
             return client.read_through(lambda: (stop(leader), servers.leader()))[0]
 
     def snap() -> float:
         follower = servers.start().in_mode("follower")[0]
         follower.kill()
-        shutil.rmtree(follower.data_dir / "version-2")
+        follower.wipe()
         return seconds(lambda: until_serving(follower))
 
     with side.running(3) as servers:
@@ -249,7 +248,7 @@ def features(side: Side, rounds: int) -> Rows:
         ephemerals = frames(create(f"/e/{n}", flags=Flags.EPHEMERAL) for n in range(100_000))
         yield timed("Closing a session with 100,000 ephemerals", rounds, close_session)
         yield warmed("500 DIGEST-MD5 logins in turn", rounds, lambda: seconds(log_in))
-        with Pace(server.address) as java:
+        with Pace(server) as java:
             for kind in ("get", "set"):
                 times = [java.pipeline(kind, 100_000) for _ in range(rounds + 1)]
                 yield Figure(f"The stock Java client: 100,000 {kind}Data", "seconds", times[1:])
