@@ -32,8 +32,9 @@ def packages(tmp_path_factory):
     """The tarball and the .deb."""
     software.require("dpkg-shlibdeps", "dpkg-dev")
     output = tmp_path_factory.mktemp("built packages")
-    binary = {"ROOKERY_BIN": software.rookery_binary()}
-    files = must(PACKAGE, "--fast", "--output", output, env=binary).splitlines()
+    # Cargo, which finds the libraries' licences, needs the caller's variables.
+    variables = {**os.environ, "ROOKERY_BIN": software.rookery_binary()}
+    files = must(PACKAGE, "--fast", "--output", output, env=variables).splitlines()
     assert sorted(map(Path, files)) == sorted(output.iterdir())
     return files
 

@@ -54,10 +54,11 @@ impl Finish {
                 .then_some(view.header.session),
             error: ErrorCode::OK,
         };
+        let before = state.database.last_zxid;
         state.database.apply(&view, &mut effects);
         let Effects { error, in_multi, .. } = effects;
         if shared.config.data.digest && state.database.digest_agrees(&view) == Some(false) {
-            state.database.has_diverged = true;
+            state.database.diverged_after.get_or_insert(before);
             metrics::count(Count::DigestMismatches);
             warn_rarely!(
                 "A digest mismatch at {}: this tree differs from the leader's",

@@ -93,7 +93,7 @@ async fn serve(
     let http = HttpPorts::bind(&config.admin).await?;
     warn_of_open_peer_ports(&config);
     let began = Instant::now();
-    let (storage, Recovered { database, epochs, since_snapshot, committed }) =
+    let (storage, Recovered { database, epochs, since_snapshot, past }) =
         Storage::open(Directory::new(Arc::new(OsDisk), &config))?;
     tracing::info!(
         "Loaded {} nodes and {} sessions up to {} in {} ms",
@@ -111,7 +111,7 @@ async fn serve(
         shared: shared.clone(),
         epochs,
         since_snapshot,
-        committed,
+        past,
         limits: Limits::default(),
         random,
     });

@@ -13,9 +13,11 @@ use super::disk::OsDisk;
 use super::epochs::UNPROVEN;
 use super::error::{Result, StorageError};
 use super::mark::Mark;
+use super::rehearsal::Rights;
 use crate::config::Config;
 
 const PREFIX: &str = "rookery.aside.";
+pub(super) const DIVERGED: &str = "rookery.aside.0";
 
 /// The words of `rookery.unproven`.
 struct Note {
@@ -70,21 +72,29 @@ impl Directory {
         unreachable!("the numbers have no end")
     }
 
-    /// The files that were set aside in `path`, if that is such a directory. Their logs may be
-    /// under the same name in `dataLogDir`.
-    pub fn of_aside(path: &Path) -> Result<Option<Self>> {
-        let name =
-            path.file_name().filter(|name| name.as_encoded_bytes().starts_with(PREFIX.as_bytes()));
-        let Some(name) = name else { return Ok(None) };
-        let mut files = Self::new(Arc::new(OsDisk), &Config::default());
+    pub(super) fn has_diverged_files(&self) -> Result<bool> {
+        self.exists(&self.snapshots.join(DIVERGED))
+    }
+
+    pub fn is_aside(path: &Path) -> bool {
+        path.file_name().is_some_and(|name| name.as_bytes().starts_with(PREFIX.as_bytes()))
+    }
+
+    /// A still picture of the files that were set aside in `path`. Their logs may be under the
+    /// same name in `dataLogDir`.
+    pub fn frozen_aside(path: &Path, config: &Config) -> Result<Self> {
+        let mut files = Self::new(Arc::new(OsDisk), config);
         files.logs = path.to_owned();
         for snapshots in [parent(path), path] {
             files.snapshots = snapshots.to_owned();
             if let Some(logs) = files.read_small(&Mark::sign_path(&files))? {
-                files.logs = Path::new(OsStr::from_bytes(&logs)).join(name);
+                files.logs =
+                    Path::new(OsStr::from_bytes(&logs)).join(path.file_name().unwrap_or_default());
             }
         }
-        Ok(Some(files))
+        // Those without a mark may be a Java follower's, whose snapshots can be ahead of its logs.
+        files.in_ensemble = Mark::read(&files)?.is_none();
+        Ok(files.freeze(Rights::Assumed))
     }
 
     /// Whether this is a member that waits for its first history.

@@ -21,13 +21,17 @@ const MOST_TRIES: usize = 10;
 impl Directory {
     /// The directory as it is now. Nothing that is done to the result reaches the disk.
     pub fn frozen(config: &Config, rights: Rights) -> Self {
-        let real = Self::new(Arc::new(OsDisk), config);
+        Self::new(Arc::new(OsDisk), config).freeze(rights)
+    }
+
+    pub(super) fn freeze(mut self, rights: Rights) -> Self {
         let mut tries = 0;
         loop {
             let picture = Rehearsal::new(rights);
             tries += 1;
-            if real.freeze_into(&picture) || tries == MOST_TRIES {
-                return Self::new(Arc::new(picture), config);
+            if self.freeze_into(&picture) || tries == MOST_TRIES {
+                self.disk = Arc::new(picture);
+                return self;
             }
         }
     }

@@ -64,8 +64,16 @@ pub struct Recovered {
     pub database: Database,
     pub epochs: Epochs,
     pub since_snapshot: Logged,
+    pub past: Past,
+}
+
+/// What a member remembers beyond its history.
+#[derive(Clone, Copy, Default)]
+pub struct Past {
     /// A quorum is known to have had the history up to here.
     pub committed: Zxid,
+    /// The files of a tree that differed from its leader's are still there.
+    pub has_replaced_tree: bool,
 }
 
 /// What becomes of a history that another replaces.
@@ -73,6 +81,8 @@ pub struct Recovered {
 pub enum OldFiles {
     Delete,
     SetAside,
+    /// Under a name of their own, by which later starts know that this has been tried.
+    SetAsideAsDiverged,
 }
 
 /// The one writer of a data directory.
@@ -106,6 +116,8 @@ impl Storage {
         if locks.len() > 1 {
             Mark::leave_sign(&directory)?;
         }
+        let past =
+            Past { committed: mark.committed, has_replaced_tree: directory.has_diverged_files()? };
         let log = LogWriter::new(directory.clone(), marker.clone());
         Ok((
             Self {
@@ -116,7 +128,7 @@ impl Storage {
                 announced_epoch,
                 _locks: locks,
             },
-            Recovered { database, epochs, since_snapshot, committed: mark.committed },
+            Recovered { database, epochs, since_snapshot, past },
         ))
     }
 
@@ -256,12 +268,20 @@ impl Storage {
         (*unbroken_from, self.last) = (zxid, zxid);
         let old_snapshots =
             directory.snapshot_files()?.into_iter().rev().filter(|file| file.path != installed);
-        let aside =
-            (old_files == OldFiles::SetAside).then(|| directory.free_aside_name()).transpose()?;
-        for old in old_snapshots.chain(directory.log_files()?) {
-            match &aside {
-                Some(aside) => directory.set_aside(&old.path, aside)?,
-                None => directory.remove(&old.path)?,
+        let (snapshots, logs) = (old_snapshots.collect::<Vec<_>>(), directory.log_files()?);
+        let aside = match old_files {
+            OldFiles::Delete => None,
+            OldFiles::SetAside => Some(directory.free_aside_name()?),
+            OldFiles::SetAsideAsDiverged => Some(aside::DIVERGED.to_owned()),
+        };
+        match &aside {
+            // Logs first: snapshots alone would pass for a whole history after a crash.
+            Some(aside) => logs
+                .iter()
+                .chain(&snapshots)
+                .try_for_each(|old| directory.set_aside(&old.path, aside))?,
+            None => {
+                snapshots.iter().chain(&logs).try_for_each(|old| directory.remove(&old.path))?
             }
         }
         aside.inspect(|aside| tracing::warn!("The files from before {zxid} are in {aside}"));

@@ -122,7 +122,7 @@ impl<'a> Replay<'a> {
                     let cause =
                         format!("a digest mismatch at {zxid}: the log's writer had another tree");
                     self.first_mismatch = Some(StorageError::damaged(&log.path, offset, cause));
-                    self.database.has_diverged = true;
+                    self.database.diverged_after = Some(last);
                 }
                 match (agrees, self.unconfirmed.take()) {
                     (true, _) => {}

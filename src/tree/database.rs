@@ -47,8 +47,8 @@ pub struct Database {
     pub last_zxid: Zxid,
     /// The tree may hold effects of transactions up to here, so digests compare only from here on.
     pub fuzzy_until: Zxid,
-    /// A transaction has named another digest than this tree's.
-    pub has_diverged: bool,
+    /// The transaction before the first that named another digest than this tree's.
+    pub diverged_after: Option<Zxid>,
 }
 
 impl Database {
@@ -57,7 +57,13 @@ impl Database {
     }
 
     pub(super) fn with(tree: Tree, sessions: BTreeMap<SessionId, i32>) -> Self {
-        Self { tree, sessions, last_zxid: Zxid::ZERO, fuzzy_until: Zxid::ZERO, has_diverged: false }
+        Self {
+            tree,
+            sessions,
+            last_zxid: Zxid::ZERO,
+            fuzzy_until: Zxid::ZERO,
+            diverged_after: None,
+        }
     }
 
     pub fn apply(&mut self, txn: &TxnView, observer: &mut impl Observer) {
@@ -82,12 +88,13 @@ impl Database {
         txn.digest.filter(|_| comparable).map(|digest| digest == self.tree.digest)
     }
 
-    /// Whether this has lasting nodes and `other` has none of them, as with another ensemble's state.
-    /// The top level tells, since a node's ancestors last at least as long as it does.
+    /// Whether `other` should know of persistent nodes here and has none of them, as with another
+    /// ensemble's state. The top level tells, since a node's ancestors last as long as it does.
     pub fn is_stranger_to(&self, other: &Self) -> bool {
         let birth = |node: NodeRef| (node.stat().czxid, node.stat().ctime);
         let mut lasting = (self.tree.nodes.children(ROOT_ID).iter().map(|&id| self.tree.node(id)))
-            .filter(|node| node.stat().ephemeral_owner == 0 && node.path() != path::SYSTEM)
+            .filter(|node| node.stored_stat().owner == 0 && node.path() != path::SYSTEM)
+            .filter(|node| node.stat().czxid <= other.last_zxid)
             .peekable();
         lasting.peek().is_some()
             && lasting.all(|node| other.tree.get(&node.path()).map(birth) != Some(birth(node)))

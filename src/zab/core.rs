@@ -44,8 +44,8 @@ impl From<crate::jute::Malformed> for Leave {
 
 pub type Step<T = ()> = Result<T, Leave>;
 
-/// What has been done about a tree whose digest is not the leader's. Each step is taken once in a
-/// process's life, since a Java leader may keep naming digests that its own tree does not have.
+/// What has been done about a tree whose digest is not the leader's. Each step is taken only
+/// once, since a Java leader may keep naming digests that its own tree does not have.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Resync {
     Untried,
@@ -115,7 +115,7 @@ pub struct Core {
 
 impl Core {
     pub fn new(
-        Start { shared, epochs, since_snapshot, committed, limits, mut random }: Start,
+        Start { shared, epochs, since_snapshot, past, limits, mut random }: Start,
         now: Now,
     ) -> Self {
         let config = &shared.config;
@@ -132,8 +132,8 @@ impl Core {
             epochs,
             members,
             history: History::new(last),
-            known_committed: committed,
-            resync: Resync::Untried,
+            known_committed: past.committed,
+            resync: if past.has_replaced_tree { Resync::Done } else { Resync::Untried },
             arena: TxnArena::default(),
             disk: DiskQueue::default(),
             upkeep: Upkeep::new(&config.storage, since_snapshot, random()),
@@ -196,7 +196,7 @@ impl Core {
     pub fn wants_new_tree(&self) -> bool {
         self.resync != Resync::Done
             && self.shared.config.data.digest
-            && self.shared.state.read().database.has_diverged
+            && self.shared.state.read().database.diverged_after.is_some()
     }
 
     pub fn accept_epoch(&mut self, epoch: i64) {

@@ -38,11 +38,11 @@ use crate::config::Membership;
 use crate::pipeline::background::TaskResult;
 use crate::pipeline::sync::{Job, Synced};
 use crate::pipeline::{Client, Shared};
-use crate::proto::Zxid;
+
 use crate::proto::quorum::{Notification, Vote};
 use crate::rate_limit::warn_rarely;
 use crate::session::Millis;
-use crate::storage::{Epochs, Logged};
+use crate::storage::{Epochs, Logged, Past};
 use election::Election;
 use leader::Leader;
 use learner::Learner;
@@ -84,7 +84,7 @@ pub struct Start {
     pub shared: Arc<Shared>,
     pub epochs: Epochs,
     pub since_snapshot: Logged,
-    pub committed: Zxid,
+    pub past: Past,
     pub limits: Limits,
     /// Session ids come from here, so it must be unpredictable.
     pub random: Box<dyn FnMut() -> u64 + Send>,

@@ -200,3 +200,36 @@ fn a_kept_listing_follows_every_change_of_children() {
         assert_eq!(kept, fresh);
     }
 }
+
+#[test]
+fn only_persistent_nodes_tell_a_strangers_tree() {
+    let grown = |calls: &[Call]| {
+        let mut ledger = Ledger::new(config());
+        calls.iter().for_each(|call| ledger.write(call));
+        ledger
+    };
+    let is_stranger = |ours: &[Call], theirs: &[Call]| {
+        grown(ours)
+            .shared
+            .state
+            .read()
+            .database
+            .is_stranger_to(&grown(theirs).shared.state.read().database)
+    };
+    let node = |path, flags| create(path, b"", flags);
+    let (a, b) = (|| node("/a", PERSISTENT), || node("/b", PERSISTENT));
+    assert!(is_stranger(&[a()], &[b(), a()]));
+    assert!(!is_stranger(&[a(), b()], &[a(), b(), delete("/b")]));
+    assert!(!is_stranger(&[a()], &[]), "it may never have been committed");
+    assert!(!is_stranger(&[node("/a", EPHEMERAL)], &[b()]));
+    let container = Call { op: op::CREATE_CONTAINER, ..node("/a", 4) };
+    assert!(!is_stranger(&[container], &[b()]));
+}
+
+#[test]
+fn a_member_whose_tree_has_diverged_leads_without_digests() {
+    let mut ledger = Ledger::new(crate::support::ledger::member_config());
+    assert!(ledger.propose(1, &create("/a", b"", PERSISTENT)).view().digest.is_some());
+    ledger.shared.state.write().database.diverged_after = Some(rookery::proto::Zxid::ZERO);
+    assert_eq!(ledger.propose(1, &create("/b", b"", PERSISTENT)).view().digest, None);
+}

@@ -4,11 +4,12 @@ import pytest
 
 from harness import offline, tree
 from harness.replicas import session, syncs, write_through
-from harness.requests import create
-from harness.server import Rookery
+from harness.requests import Flags, Op, create
+from harness.server import Rookery, ZooKeeper
 from harness.waiting import wait_until
 
 REFUSAL = "the leader would cut this server's history back"
+WAITING = "helps to elect a leader only once every voter is up"
 OWN_NODES = {f"/own-{number}" for number in range(10)}
 
 
@@ -42,8 +43,12 @@ def elect_again(ensemble, members):
     ensemble.start(*members)
 
 
+def asides(server):
+    return sorted((server.data_dir / "version-2").glob("rookery.aside.*"))
+
+
 def restored(survivor, new_server, *options):
-    [aside] = (survivor.data_dir / "version-2").glob("rookery.aside.*")
+    [aside] = asides(survivor)
     server = new_server(Rookery())
     offline.report("restore", aside, server.config_file, *options)
     return paths(server.start())
@@ -63,7 +68,9 @@ def test_committed_writes_are_never_cut(supplanted, epoch):
     for server in others:
         server.kill()
         server.wipe()
-    ensemble.start(others[0]).start()
+    others[0].launch()
+    wait_until(lambda: WAITING in others[0].latest_log() or others[0].mode(), "it to see a history")
+    ensemble.start()
     assert all(paths(server) >= OWN_NODES for server in ensemble.servers)
 
 
@@ -75,7 +82,7 @@ def test_a_strangers_state_sets_the_files_aside(supplanted, new_server):
     assert restored(survivor, new_server) >= OWN_NODES
 
 
-def test_a_tree_that_differs_is_replaced_and_kept(supplanted, new_server):
+def test_a_tree_that_differs_is_replaced_and_kept(supplanted, new_server, tmp_path):
     _, survivor, others = supplanted
     theirs = set(write_through(*[others[0]] * 10))
     survivor.launch()
@@ -83,6 +90,22 @@ def test_a_tree_that_differs_is_replaced_and_kept(supplanted, new_server):
     assert syncs(survivor) == ["DIFF", "SNAP"] and survivor.digest_mismatches()
     assert paths(survivor) & (theirs | OWN_NODES) == theirs
     # A session's start, ten creates and its end.
-    assert (
-        restored(survivor, new_server, "--zxid", "0x10000000c") & (theirs | OWN_NODES) == OWN_NODES
-    )
+    end, aside = "0x10000000c", survivor.data_dir / "version-2" / "rookery.aside.0"
+    refusal = offline.run("restore", aside, tmp_path / "whole")
+    assert refusal.returncode == 1 and f"after {end} were made for another" in refusal.stderr
+    assert restored(survivor, new_server, "--zxid", end) & (theirs | OWN_NODES) == OWN_NODES
+
+
+def test_wrong_digests_cost_one_snap_even_across_restarts(new_cluster):
+    ensemble = new_cluster([Rookery(), ZooKeeper(), ZooKeeper()])
+    follower, *java = ensemble.servers
+    ensemble.start(*java).start()
+    with session(java[0]) as client:
+        # ZooKeeper digests the node that the flags describe, and stores the opcode's.
+        client.must(create("/confused", flags=Flags.CONTAINER, opcode=Op.CREATE))
+    wait_until(lambda: syncs(follower).count("SNAP") == 2, "a second SNAP")
+    write_through(follower)
+    follower.stop()
+    write_through(follower.start())
+    assert "digest mismatch" in follower.latest_log() and syncs(follower) == ["DIFF"]
+    assert asides(follower) == [follower.data_dir / "version-2" / "rookery.aside.0"]

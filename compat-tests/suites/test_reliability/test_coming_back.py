@@ -88,6 +88,6 @@ def test_a_backup_needs_the_right_to_the_root(new_server, subject, tmp_path):
     with Client(server.start()) as client:
         client.run([login("owner:secret"), set_acl("/", ACL)])
     refused = offline.run("backup", url, tmp_path / "backup")
-    assert refused.returncode == 1 and "403 Forbidden; see --auth-file" in refused.stderr
+    assert refused.returncode == 1 and "403 Forbidden: --auth-file must name" in refused.stderr
     (tmp_path / "login").write_bytes(b"\xef\xbb\xbfdigest owner:secret\r\n")
     offline.report("backup", url, tmp_path / "backup", "--auth-file", tmp_path / "login")

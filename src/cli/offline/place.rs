@@ -92,11 +92,12 @@ pub fn frozen_history(config: &Config) -> Result<Directory> {
 /// The history to copy from: that of a configuration file, of a directory that has all of it, or
 /// one that was set aside.
 pub fn source(path: &Path) -> Result<Directory> {
-    if let Some(aside) = Directory::of_aside(path)? {
+    let config = Place { source: path.to_owned(), log_dir: None, defines: Vec::new() }.config()?;
+    if Directory::is_aside(path) {
+        let aside = Directory::frozen_aside(path, &config)?;
         ensure!(has_history(&aside)?, "{} holds no snapshot and no log", path.display());
         return Ok(aside);
     }
-    let config = Place { source: path.to_owned(), log_dir: None, defines: Vec::new() }.config()?;
     let (directory, name) = (frozen_history(&config)?, config.storage.data_dir.display());
     ensure!(!directory.is_unproven()?, "{name} is that of a member with no history; use another");
     ensure!(

@@ -5,7 +5,7 @@ use std::num::ParseIntError;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use jiff::Timestamp;
 use serde::Serialize;
 
@@ -13,7 +13,7 @@ use super::output::{self, Format, counted};
 use super::place::{self, Place};
 use crate::config::Config;
 use crate::proto::Zxid;
-use crate::storage::{DataFile, Snapshot};
+use crate::storage::{DataFile, Directory, Snapshot};
 use crate::tree::Database;
 
 #[derive(clap::Args)]
@@ -100,7 +100,16 @@ impl Options {
             Some(zxid) => directory.state_at(zxid)?,
             None => {
                 warnings.extend(self.time.map(|_| "the history ends before that time"));
-                directory.latest_state()?
+                let latest = directory.latest_state()?;
+                if let Some(agreed) =
+                    latest.diverged_after.filter(|_| Directory::is_aside(&self.backup))
+                {
+                    bail!(
+                        "the transactions after {agreed} were made for another tree; choose an end with --zxid, at most {}",
+                        latest.last_zxid
+                    );
+                }
+                latest
             }
         };
         if database.fuzzy_until > database.last_zxid {

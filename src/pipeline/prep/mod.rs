@@ -135,10 +135,12 @@ impl Prep {
             standing,
             acl_scratch,
         };
+        // Learners would give up their own trees for one whose digests they cannot match.
+        let is_suspect = database.diverged_after.is_some() && shared.config.ensemble.is_some();
         match body(&mut checks, encoded)
             .and_then(|()| within_record_limit(&shared.config.data, encoded))
         {
-            Ok(()) if shared.config.data.digest => {
+            Ok(()) if shared.config.data.digest && !is_suspect => {
                 TxnDigest { version: DIGEST_VERSION, tree: overlay.digest() }.write(encoded)
             }
             Ok(()) => {}

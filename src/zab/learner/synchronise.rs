@@ -205,8 +205,8 @@ impl Learner {
             std::mem::replace(&mut self.phase, Phase::Entering { later: Vec::new() })
         {
             let (database, later) = image.finish();
+            let old_files = fate_of_old_files(core, &database)?;
             core.upkeep.spoil_snapshot();
-            let old_files = fate_of_old_files(core, &database);
             core.disk.push(Job::Install { database: Box::new(database), old_files });
             self.phase = Phase::Entering { later };
         }
@@ -222,22 +222,31 @@ fn check_cut(core: &Core, sync: &Packet) -> Step {
     let cuts_own_epoch = to < last && last.epoch() == core.epochs.accepted && last.counter() > 0;
     let cuts_commits = sync.kind == kind::TRUNC && to < core.known_committed;
     if sync.kind != kind::DIFF && (cuts_own_epoch || cuts_commits) {
-        return Leave::because(format!(
-            "the leader would cut this server's history back from {last} to {to}. If that goes on, \
-             the others have begun a new ensemble: stop and empty them, and start this server first"
-        ));
+        refuse_cut(last, to)
+    } else {
+        Ok(())
     }
-    Ok(())
+}
+
+fn refuse_cut<T>(last: Zxid, to: Zxid) -> Step<T> {
+    Leave::because(format!(
+        "the leader would cut this server's history back from {last} to {to}. If that goes on, \
+         the others have begun a new ensemble: stop and empty them, and start them again one at a time"
+    ))
 }
 
 /// The old files may be the only copy of something, unless the image carries their history on.
-fn fate_of_old_files(core: &mut Core, image: &Database) -> OldFiles {
-    if core.wants_new_tree() {
+fn fate_of_old_files(core: &mut Core, image: &Database) -> Step<OldFiles> {
+    let is_stranger = core.shared.state.read().database.is_stranger_to(image);
+    if is_stranger && image.last_zxid < core.history.last() {
+        refuse_cut(core.history.last(), image.last_zxid)
+    } else if core.wants_new_tree() {
         core.resync = Resync::Done;
-    } else if core.shared.state.read().database.is_stranger_to(image) {
+        Ok(OldFiles::SetAsideAsDiverged)
+    } else if is_stranger {
         tracing::warn!("The leader has none of this server's nodes, as if it led another ensemble");
+        Ok(OldFiles::SetAside)
     } else {
-        return OldFiles::Delete;
+        Ok(OldFiles::Delete)
     }
-    OldFiles::SetAside
 }

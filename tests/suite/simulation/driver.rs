@@ -248,7 +248,7 @@ impl World {
     fn inspect(&mut self, server: ServerId, before: Option<Mode>) {
         let process = self.nodes[server as usize].process.as_ref().unwrap();
         assert!(
-            !process.shared.state.read().database.has_diverged,
+            process.shared.state.read().database.diverged_after.is_none(),
             "server {server} has a digest mismatch"
         );
         let (mode, database) = (process.replica.mode(), &process.shared.state.read().database);

@@ -120,7 +120,7 @@ impl Node {
             shared: shared.clone(),
             epochs: recovered.epochs,
             since_snapshot: recovered.since_snapshot,
-            committed: recovered.committed,
+            past: recovered.past,
             limits,
             random,
         };

@@ -77,7 +77,7 @@ impl Rig {
             shared: shared.clone(),
             epochs: Epochs::default(),
             since_snapshot: Logged::default(),
-            committed: Zxid::ZERO,
+            past: Default::default(),
             limits: Limits::default(),
             random: Box::new(|| 7),
         };
@@ -159,7 +159,7 @@ fn requests(bytes: &[u8]) -> bool {
         rig.settle();
         connection.take_output(&mut Vec::new(), 0);
     }
-    assert!(!rig.shared.state.read().database.has_diverged);
+    assert!(rig.shared.state.read().database.diverged_after.is_none());
     frames.is_empty() && connection.take_output(&mut Vec::new(), 0) == Status::Open
 }
 
