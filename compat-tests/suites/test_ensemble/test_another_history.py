@@ -1,8 +1,11 @@
 """A member that meets a history which is not its own loses no file, and serves no stray tree."""
 
+from functools import partial
+
 import pytest
 
 from harness import offline, tree
+from harness.client import Client
 from harness.replicas import session, syncs, write_through
 from harness.requests import Flags, Op, create
 from harness.server import Rookery, ZooKeeper
@@ -100,12 +103,15 @@ def test_wrong_digests_cost_one_snap_even_across_restarts(new_cluster):
     ensemble = new_cluster([Rookery(), ZooKeeper(), ZooKeeper()])
     follower, *java = ensemble.servers
     ensemble.start(*java).start()
+    # ZooKeeper digests the node that the flags describe, and stores the opcode's.
+    confused = partial(create, flags=Flags.CONTAINER, opcode=Op.CREATE)
     with session(java[0]) as client:
-        # ZooKeeper digests the node that the flags describe, and stores the opcode's.
-        client.must(create("/confused", flags=Flags.CONTAINER, opcode=Op.CREATE))
+        client.must(confused("/first"))
     wait_until(lambda: syncs(follower).count("SNAP") == 2, "a second SNAP")
-    write_through(follower)
+    follower.wait_for_mode()
     follower.stop()
-    write_through(follower.start())
+    with Client(follower.start(), timeout=1000) as client:
+        client.run([confused("/second"), create("/lease", flags=Flags.EPHEMERAL)])
+    wait_until(lambda: "/lease" not in paths(follower), "several ticks")
     assert "digest mismatch" in follower.latest_log() and syncs(follower) == ["DIFF"]
     assert asides(follower) == [follower.data_dir / "version-2" / "rookery.aside.0"]
