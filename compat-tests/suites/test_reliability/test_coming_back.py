@@ -79,6 +79,7 @@ def test_from_one_surviving_member_alone(new_cluster, subject):
     ensemble.configure(survivor)
     for server in ensemble.servers[1:]:
         server.wipe()
+        server.configure({"db.autocreate": "false"})
     assert assert_agree(ensemble.start().servers).keys() >= {path, "/alone"}
 
 
