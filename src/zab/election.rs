@@ -161,6 +161,8 @@ impl Election {
             return false;
         };
         match said.state {
+            // It abstains, and a leader that has already settled cannot change its mind.
+            PeerState::Looking if ours.state == PeerState::Leading && !counts(said) => true,
             PeerState::Looking => {
                 said.round > ours.round
                     || (counts(said) && (said.round < ours.round || said.vote > ours.vote))

@@ -5,7 +5,7 @@ use rookery::proto::Zxid;
 use rookery::zab::{Limits, Mode, ServerId};
 
 use super::faults::Plan;
-use super::world::World;
+use super::world::{Event, World};
 use crate::support::disk::Harm;
 
 fn by_snap() -> Limits {
@@ -180,4 +180,23 @@ fn a_counter_that_runs_out_begins_a_new_epoch_and_ends_no_session() {
     world.run_until("new epochs", |world| world.last_zxid(0).epoch() >= before + 3);
     let reached = world.finish();
     assert!(!reached.contains_key("expired session") && !reached.contains_key("kill"));
+}
+
+#[test]
+fn members_that_start_together_need_no_timeout_to_begin_an_ensemble() {
+    // In seed 9311 one settles on leading just as the two others start to abstain.
+    for seed in 9000..9500 {
+        let mut plan = Plan::plain(Limits::default());
+        for config in &mut plan.servers {
+            config.ensemble.as_mut().unwrap().init_limit_ms = 1 << 40;
+        }
+        let mut world = World::with(plan, Rng::with_seed(seed), None);
+        world.calm_from = 0;
+        for server in 0..3 {
+            let delay = world.rng.u64(..1 + seed % [5, 10, 60][server as usize]);
+            world.schedule(delay, Event::Start(server));
+        }
+        let what = format!("service with seed {seed}");
+        world.run_until(&what, |world| world.modes().all(|mode| mode.is_some()));
+    }
 }
