@@ -14,7 +14,7 @@ use crate::audit;
 use crate::auth::{Identities, Verdicts};
 use crate::jute::{Jute, Trailing, write_sized};
 use crate::metrics::{self, Micros};
-use crate::pipeline::allowance::{Share, UNCOUNTED};
+use crate::pipeline::allowance::{self, Share, UNCOUNTED};
 use crate::pipeline::read::{self, Reader};
 use crate::pipeline::{SessionKind, Shared, State};
 use crate::proto::client::{self, ConnectResponse, EventKind, RequestHeader};
@@ -358,6 +358,7 @@ impl Conversation {
     fn drop_if_hopeless(&mut self, shared: &Shared, is_short_of_room: bool) {
         if is_short_of_room || self.output.len() > 2 * read::reply_limit(&shared.config) {
             self.output = Vec::new();
+            allowance::return_freed_memory();
             self.reject("it does not read what it asked for");
         }
         self.count_buffers();

@@ -19,7 +19,7 @@ use super::socket::{self, KEPT_FOR_FILES};
 use crate::admin::{Call, Command};
 use crate::connection::{Connection, Status, Summary};
 use crate::metrics::{self, Count, Micros};
-use crate::pipeline::Client;
+use crate::pipeline::{Client, allowance};
 use crate::proto::frame::Frames;
 use crate::rate_limit::warn_rarely;
 use crate::tls::Stream;
@@ -133,6 +133,7 @@ impl Console {
         connection.take_output(&mut more, self.hub.now());
         let farewell = if is_in_the_way {
             drop((buffers, more));
+            allowance::return_freed_memory();
             None
         } else {
             Some(buffers.into_farewell(more))

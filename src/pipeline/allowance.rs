@@ -6,6 +6,13 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 /// Buffers up to this size are not counted, so that ordinary traffic touches no shared counter.
 pub const UNCOUNTED: usize = 64 * 1024;
 
+/// For when a client has been cut off for its buffers. The allocator would keep them for seconds,
+/// with every size that they grew through, and the process could take twice its allowance.
+#[cold]
+pub fn return_freed_memory() {
+    mimalloc::collect(true);
+}
+
 pub struct Allowance {
     used: AtomicUsize,
     limit: usize,

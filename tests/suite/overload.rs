@@ -161,7 +161,7 @@ fn clients_that_trickle_large_frames_are_closed() {
 #[test]
 fn watchers_that_never_read_are_closed() {
     let server = capped(&[]);
-    beside_a_bystander(&server, 600, || {
+    beside_a_bystander(&server, 450, || {
         let (mut writer, path) = (server.connect(), format!("/{}", "x".repeat(100_000)));
         writer.call(&create(&path, b"", PERSISTENT));
         let watch = Call::new(op::ADD_WATCH, WatchRequest { path: Some(path.as_bytes()), kind: 0 });
